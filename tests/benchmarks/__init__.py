@@ -1,0 +1,1 @@
+"""Benchmarks, and the reference implementations that they share with the tests."""

@@ -1,0 +1,1 @@
+"""What drives what, where, and with what delay."""

@@ -1,0 +1,1 @@
+"""One file an analysis: xarray in, Dataset out."""
