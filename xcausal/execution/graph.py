@@ -1,0 +1,66 @@
+"""Build the Dask graph: one task for each tile, and one more to pick out each result."""
+
+import operator
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from xcausal.execution.boxes import cut
+from xcausal.execution.job import Job, Results
+from xcausal.execution.operands import Operand
+
+
+def lazy_results(job: Job, operands: Sequence[Operand]) -> dict[str, da.Array]:
+    """What ``job.run`` gives for each tile, joined into Dask arrays."""
+    cell_bytes = job.cell_result_bytes + sum(o.series_bytes for o in operands if o.cell_sizes)
+    chunks = cut(list(job.cells.values()), 2**25 // max(1, cell_bytes))
+    tiling = dict(zip(job.cells, chunks, strict=True))
+    axes = {dim: f"cell {dim}" for dim in job.cells}
+    arguments: list[Any] = []
+    for number, operand in enumerate(operands):
+        dims = operand.variable.dims
+        target = {dim: -1 if dim in operand.core else tiling[dim] for dim in dims}
+        index = [f"core {number} {dim}" if dim in operand.core else axes[dim] for dim in dims]
+        arguments += [operand.variable.chunk(target).data, tuple(index)]
+    tiles = da.blockwise(
+        _run_tile,
+        tuple(axes.values()),
+        # As a key of its own the job is stored once, not once a task.
+        dask.delayed(job, traverse=False),
+        None,
+        *arguments,
+        token="xcausal-fit",
+        align_arrays=False,
+        meta=np.empty((0,) * len(axes), object),
+    )
+    return {name: _pick(tiles, job, name, axes) for name in job.outputs}
+
+
+def _run_tile(job: Job, *blocks: Any) -> Results:
+    return job.run([_only(block) for block in blocks])
+
+
+def _only(block: Any) -> np.ndarray:
+    """Dask nests a block in one list for each core dimension."""
+    while isinstance(block, list):
+        (block,) = block
+    return block
+
+
+def _pick(tiles: da.Array, job: Job, name: str, axes: dict[Hashable, str]) -> da.Array:
+    own = {f"own {dim}": size for dim, size in job.outputs[name].sizes.items()}
+    return da.blockwise(
+        operator.getitem,
+        (*own, *axes.values()),
+        tiles,
+        tuple(axes.values()),
+        name,
+        None,
+        token=name,
+        new_axes=own,
+        adjust_chunks={axis: 1 for dim, axis in axes.items() if dim not in job.result_dims},
+        meta=np.empty((0,) * (len(own) + len(axes)), job.result_dtype(name)),
+    )
