@@ -1,1 +1,5 @@
 """What drives what, where, and with what delay."""
+
+from xcausal import datasets, simulate
+
+__all__ = ["datasets", "simulate"]
