@@ -8,23 +8,19 @@ import dask
 import dask.array as da
 import numpy as np
 
-from xcausal.execution.boxes import cut
 from xcausal.execution.job import Job, Results
 from xcausal.execution.operands import Operand
+from xcausal.execution.scheduler import active_scheduler
+from xcausal.execution.tiling import tiled
 
 
 def lazy_results(job: Job, operands: Sequence[Operand]) -> dict[str, da.Array]:
     """What ``job.run`` gives for each tile, joined into Dask arrays."""
-    cell_bytes = job.cell_result_bytes + sum(o.series_bytes for o in operands if o.cell_sizes)
-    chunks = cut(list(job.cells.values()), 2**25 // max(1, cell_bytes))
-    tiling = dict(zip(job.cells, chunks, strict=True))
     axes = {dim: f"cell {dim}" for dim in job.cells}
     arguments: list[Any] = []
-    for number, operand in enumerate(operands):
-        dims = operand.variable.dims
-        target = {dim: -1 if dim in operand.core else tiling[dim] for dim in dims}
-        index = [f"core {number} {dim}" if dim in operand.core else axes[dim] for dim in dims]
-        arguments += [operand.variable.chunk(target).data, tuple(index)]
+    for number, array in enumerate(tiled(job, operands, active_scheduler())):
+        dims, core = job.layouts[number]
+        arguments += [array, tuple(f"core {number} {d}" if d in core else axes[d] for d in dims)]
     tiles = da.blockwise(
         _run_tile,
         tuple(axes.values()),

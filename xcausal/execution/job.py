@@ -5,6 +5,7 @@ import threading
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,10 @@ class Job:
         """What each cell adds to a tile's results."""
         return sum(output.nbytes for output in self.outputs.values())
 
+    @property
+    def batch_cells(self) -> int:
+        return BATCH_BYTES // max(1, self.cell_bytes)
+
     def result_dtype(self, name: str) -> np.dtype:
         return np.dtype(self.outputs[name].dtype)
 
@@ -52,6 +57,10 @@ class Job:
         ]
         with self._blas_limit():
             return self._run(views, shape, threads)
+
+    def finish(self, joined: dict[str, Any]) -> dict[str, Any]:
+        """The final arrays, NumPy or Dask, from the tiles' results laid side by side."""
+        return joined
 
     def _blas_limit(self) -> AbstractContextManager[None]:
         """A lone cell, such as a large network, has only BLAS to spread it over the cores."""
@@ -76,8 +85,7 @@ class Job:
                 own = self.outputs[name].shape
                 result[(slice(None),) * len(own) + box] = cell_last.reshape(own + sides)
 
-        batch_cells = BATCH_BYTES // max(1, self.cell_bytes)
-        for_each(fill, boxes(cut(shape, batch_cells)) if all(shape) else [], threads)
+        for_each(fill, boxes(cut(shape, self.batch_cells)) if all(shape) else [], threads)
         return results
 
     def _tile_shape(self, arrays: Sequence[np.ndarray]) -> tuple[int, ...]:
@@ -128,6 +136,11 @@ class SumJob(Job):
         summed = math.prod(size for dim, size in self.cells.items() if dim not in self.keep)
         return super().cell_result_bytes // max(1, summed)
 
+    @property
+    def batch_cells(self) -> int:
+        # A batch smaller than its own result would spend its time on adding that up.
+        return max(BATCH_BYTES, 2 * super().cell_result_bytes) // max(1, self.cell_bytes)
+
     def result_dtype(self, name: str) -> np.dtype:
         """Partial sums are held in double precision."""
         dtype = super().result_dtype(name)
@@ -165,11 +178,17 @@ class SumJob(Job):
         for_each(add, range(len(batches)), threads)
         return totals
 
+    def finish(self, joined: dict[str, Any]) -> dict[str, Any]:
+        axes = enumerate(self.cells, -len(self.cells))
+        summed = tuple(axis for axis, dim in axes if dim not in self.keep)
+        return {
+            name: totals.sum(summed).astype(self.outputs[name].dtype)
+            for name, totals in joined.items()
+        }
+
     def _batches(self, shape: tuple[int, ...], kept: Sequence[bool]) -> list[Box]:
-        # A batch smaller than its own result would spend its time on adding that up.
-        batch_bytes = max(BATCH_BYTES, *(2 * output.nbytes for output in self.outputs.values()))
         summed = [1 if keep else size for size, keep in zip(shape, kept, strict=True)]
-        chunks = cut(summed, batch_bytes // max(1, self.cell_bytes))
+        chunks = cut(summed, self.batch_cells)
         return boxes(
             tuple(
                 split(size, 1) if keep else lengths

@@ -1,10 +1,14 @@
 """The two things that an analysis can do with a kernel: map it over cells, or sum it."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
 
+import dask
 import xarray as xr
+from dask.utils import format_bytes
 
+from xcausal.execution.budget import machine_memory, memory_budget
+from xcausal.execution.files import is_unread
 from xcausal.execution.job import Job, Layout, SumJob
 from xcausal.execution.operands import Kernel, Operand, Output, cell_sizes
 from xcausal.execution.threads import thread_count
@@ -35,8 +39,7 @@ def map_tiles(
         Each has dimensions (*output dims, *cell dims).
     """
     job = Job(kernel, outputs, cell_sizes(operands), _layouts(operands), cell_bytes)
-    arrays = _evaluate(job, operands)
-    return {name: _labelled(job, name, array) for name, array in arrays.items()}
+    return _evaluate(job, operands)
 
 
 def sum_tiles(
@@ -56,25 +59,46 @@ def sum_tiles(
     them, and each result has dimensions (*output dims, *kept dims).
     """
     job = SumJob(kernel, outputs, cell_sizes(operands), _layouts(operands), cell_bytes, tuple(keep))
-    summed = tuple(axis for axis, dim in enumerate(job.cells, -len(job.cells)) if dim not in keep)
-    return {
-        name: _labelled(job, name, array.sum(summed).astype(outputs[name].dtype))
-        for name, array in _evaluate(job, operands).items()
-    }
+    return _evaluate(job, operands)
 
 
 def _layouts(operands: Sequence[Operand]) -> list[Layout]:
     return [(operand.variable.dims, tuple(operand.core)) for operand in operands]
 
 
-def _evaluate(job: Job, operands: Sequence[Operand]) -> Mapping[str, Any]:
-    if any(operand.variable.chunks is not None for operand in operands):
+def _evaluate(job: Job, operands: Sequence[Operand]) -> dict[str, xr.Variable]:
+    variables = [operand.variable for operand in operands]
+    lazy = any(variable.chunks is not None for variable in variables)
+    _refuse_oversized(job, lazy)
+    unread = sum(variable.nbytes for variable in variables if is_unread(variable))
+    if lazy or (unread and 2 * unread > memory_budget()):
         # Importing dask.array takes longer than most calls on NumPy input.
         from xcausal.execution.graph import lazy_results
 
-        return lazy_results(job, operands)
-    return job.run([operand.variable.values for operand in operands], thread_count())
+        arrays = job.finish(lazy_results(job, operands))
+        if not lazy:
+            (arrays,) = dask.compute(arrays)
+    else:
+        arrays = job.finish(job.run([variable.values for variable in variables], thread_count()))
+    return {
+        name: xr.Variable(
+            (*job.outputs[name].sizes, *job.result_dims), array, fastpath=array.ndim > 0
+        )
+        for name, array in arrays.items()
+    }
 
 
-def _labelled(job: Job, name: str, array: Any) -> xr.Variable:
-    return xr.Variable((*job.outputs[name].sizes, *job.result_dims), array, fastpath=array.ndim > 0)
+def _refuse_oversized(job: Job, lazy: bool) -> None:
+    one_cell = sum(output.nbytes for output in job.outputs.values())
+    cells = 1 if lazy else math.prod(job.cells[dim] for dim in job.result_dims)
+    if one_cell * cells <= machine_memory():
+        return
+    fix = "Lower max_lag or use fewer variables."
+    if one_cell <= machine_memory():
+        fix = (
+            "Lower max_lag, or chunk the input and write the lazy result with to_netcdf or to_zarr."
+        )
+    raise ValueError(
+        f"The result would hold {format_bytes(one_cell * cells)} at once, and this machine has "
+        f"{format_bytes(machine_memory())} of memory. {fix}"
+    )

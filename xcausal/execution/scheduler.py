@@ -1,0 +1,50 @@
+"""What the scheduler that is active at the call offers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import dask.base
+import dask.local
+import dask.threaded
+from dask.system import CPU_COUNT
+
+from xcausal.execution.budget import memory_budget
+from xcausal.execution.threads import thread_count
+
+LARGEST_TILE = 64 * 2**20
+#: A thread holds a few tiles at once: one being decoded, its copy, one waiting, and results.
+TILES_A_THREAD = 8
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    kind: Literal["threads", "cluster", "other"]
+    #: The bytes that one process may use, and the threads that share them.
+    budget: int
+    threads: int
+    #: The threads of all processes.
+    total_threads: int
+
+    @property
+    def tile_bytes(self) -> int:
+        return max(1, min(LARGEST_TILE, self.budget // (TILES_A_THREAD * self.threads)))
+
+    def can_hold(self, nbytes: int) -> bool:
+        """Whether this much data can be rearranged in memory, which takes a copy."""
+        return 2 * nbytes <= self.budget
+
+
+def active_scheduler() -> Scheduler:
+    get = dask.base.get_scheduler()
+    client = getattr(get, "__self__", None)
+    if client is None or not hasattr(client, "scheduler_info"):
+        shares_memory = get in (None, dask.threaded.get, dask.local.get_sync)
+        threads = thread_count()
+        return Scheduler("threads" if shares_memory else "other", memory_budget(), threads, threads)
+    # A cluster that scales on demand may have no workers yet.
+    info = client.scheduler_info()
+    workers = info.get("workers", {}).values()
+    memory = min((worker["memory_limit"] or 0 for worker in workers), default=0)
+    threads = max((worker["nthreads"] for worker in workers), default=1)
+    total = info.get("total_threads") or CPU_COUNT
+    return Scheduler("cluster", memory_budget(memory), threads, total)
