@@ -1,0 +1,101 @@
+"""Which variables of a state are linked, and whether the state is complete."""
+
+import numpy as np
+from scipy.special import fdtrc
+
+from xcausal.kernels.cells import Results
+from xcausal.kernels.flags import Link
+from xcausal.kernels.jit import Floats, Mask, compiled
+from xcausal.kernels.linalg import dot, log_pivots
+from xcausal.kernels.moments import whole_windows, window_moments
+from xcausal.kernels.response_errors import Noise
+from xcausal.kernels.tails import normal_score, normal_tails
+
+#: How lag 1, the later lags and the same step share alpha.
+DIRECT_SHARE, INDIRECT_SHARE, SYNCHRONOUS_SHARE = 0.5, 0.3, 0.2
+
+
+def classify_links(
+    response: Floats, p_value: Floats, noise: Noise, dof: Floats, alpha: float
+) -> Results:
+    """``link``, ``link_p_value``, ``onset_lag`` and ``peak_lag``, each (cell, effect, cause)."""
+    # Short paths are the likeliest, so early lags get most of the share.
+    later = 1 / np.arange(1, response.shape[1] - 1)
+    shares = np.r_[SYNCHRONOUS_SHARE, DIRECT_SHARE, INDIRECT_SHARE * later / later.sum()]
+    link = np.empty(noise.covariance.shape, np.int8)
+    link_p_value, onset, peak = np.empty((3, *link.shape))
+    _links(
+        response, p_value, noise.covariance, noise.memory, noise.loudness, noise.heaviness,
+        np.ascontiguousarray(dof), shares.sum() / shares, alpha, link, link_p_value, onset, peak,
+    )  # fmt: skip
+    return {"link": link, "link_p_value": link_p_value, "onset_lag": onset, "peak_lag": peak}
+
+
+@compiled
+def _links(
+    response: Floats,
+    p_value: Floats,
+    covariance: Floats,
+    memory: Floats,
+    loudness: Floats,
+    heaviness: Floats,
+    dof: Floats,
+    penalty: Floats,
+    alpha: float,
+    link: Floats,
+    link_p_value: Floats,
+    onset: Floats,
+    peak: Floats,
+) -> None:
+    cells, lags, size, _ = response.shape
+    for cell in range(cells):
+        for k in range(size):
+            for j in range(size):
+                least, first, largest, peak_lag = 1.0, 0, -1.0, 0
+                for t in range(lags - 1, 0, -1):
+                    p = p_value[cell, t, k, j] * penalty[t]
+                    least, first = min(least, p), t if p <= alpha else first
+                    if abs(response[cell, t, k, j]) >= largest:
+                        largest, peak_lag = abs(response[cell, t, k, j]), t
+                onset[cell, k, j], peak[cell, k, j] = first if first else np.nan, peak_lag
+                if k == j:
+                    link[cell, k, j], link_p_value[cell, k, j] = Link.UNDEFINED, np.nan
+                    continue
+                shared = covariance[cell, k, j] ** 2
+                rest = max(covariance[cell, k, k] * covariance[cell, j, j] - shared, 1e-300)
+                rest *= max(1.0, 1 + 2 * dot(memory[cell, k], memory[cell, j]))
+                rest *= max(1.0, loudness[cell, k, j], loudness[cell, j, k])
+                heavy = heaviness[cell, k, 0] * heaviness[cell, j, 0]
+                score = normal_score(min(dof[cell] * shared / rest, 1e300), dof[cell], heavy)
+                least = min(least, normal_tails(score) * penalty[0])
+                link_p_value[cell, k, j] = least
+                if first:
+                    link[cell, k, j] = Link.DIRECT if first == 1 else Link.INDIRECT
+                else:
+                    link[cell, k, j] = Link.SYNCHRONOUS if least <= alpha else Link.NONE
+
+
+def markov_p_value(
+    series: Floats, starts: Mask, complete: Mask, noise: Noise, spent: Floats
+) -> Floats:
+    """Does the state at s − 1 tell of the state at s + 1, given the state at s?
+
+    Wilks' likelihood ratio of a VAR(2) against a VAR(1), with Rao's F approximation.
+    """
+    cells, size, _ = series.shape
+    rows = whole_windows(complete, 3)
+    rows[:, :-1] &= starts[:, 1:]
+    count, _, gram = window_moments(series, rows, 3)
+
+    def log_residual(*offsets: int) -> Floats:
+        """ln det of the covariance of the last offset, given the others."""
+        index = (3 * np.arange(size) + np.array(offsets)[:, None]).ravel()
+        chosen = gram.reshape(cells, 3 * size, 3 * size)[:, index[:, None], index]
+        return log_pivots(chosen)[:, -size:].sum(axis=1)
+
+    ratio = np.maximum(log_residual(1, 2) - log_residual(0, 1, 2), 0)
+    ratio /= np.maximum(noise.loudness.mean(axis=(1, 2)), 1)
+    tested, residual_dof = size**2, count * (1 - spent) - 2 * size
+    power = np.sqrt((size**4 - 4) / (2 * size**2 - 5)) if size > 1 else 1.0
+    dof = np.where(residual_dof > size, (residual_dof - 0.5) * power - tested / 2 + 1, np.nan)
+    return fdtrc(tested, dof, np.expm1(ratio / power) * dof / tested)

@@ -1,0 +1,31 @@
+"""Tail probabilities, cheap enough to take hundreds in every cell."""
+
+import math
+
+import numpy as np
+
+from xcausal.kernels.jit import inner
+
+_PER_UNIT, _TABULATED = 512, 8
+_TABLE = np.array([math.erfc(i / _PER_UNIT / 2**0.5) for i in range(_PER_UNIT * _TABULATED + 1)])
+
+
+@inner
+def normal_tails(z: float) -> float:
+    """P(|Z| > |z|), to within 4e-5 of itself."""
+    position = abs(z) * _PER_UNIT
+    if not position < _PER_UNIT * _TABULATED:
+        return math.erfc(abs(z) / math.sqrt(2))
+    i = int(position)
+    return _TABLE[i] + (position - i) * (_TABLE[i + 1] - _TABLE[i])
+
+
+@inner
+def normal_score(t_squared: float, dof: float, heaviness: float) -> float:
+    """The normal deviate with about the tail of Student's t, erring toward 0 far out.
+
+    ``heaviness`` is the skewness of the statistic, or its like. As in Bernstein's inequality, it
+    turns the far tail from Gaussian to exponential.
+    """
+    stretch = 1 + 0.5 * t_squared / dof + heaviness * math.sqrt(t_squared) / 3
+    return (1 - 0.25 / dof) * math.sqrt(t_squared / stretch)
