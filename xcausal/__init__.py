@@ -1,5 +1,10 @@
 """What drives what, where, and with what delay."""
 
+from xcausal import accessor as accessor
 from xcausal import datasets, simulate
+from xcausal._version import __version__
+from xcausal.analyses.irf import irf
+from xcausal.analyses.response import response
+from xcausal.labels.flags import decode
 
-__all__ = ["datasets", "simulate"]
+__all__ = ["__version__", "datasets", "decode", "irf", "response", "simulate"]

@@ -1,0 +1,49 @@
+"""``.causal`` on Datasets and DataArrays. xarray caches accessors, so they keep no state."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import xarray as xr
+
+from xcausal.analyses.irf import as_series, irf
+from xcausal.analyses.response import response
+from xcausal.labels import pick
+from xcausal.labels.flags import decode
+
+Series = str | xr.DataArray
+
+
+class _Accessor:
+    """What Datasets and DataArrays both offer."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+
+    def response(self, variables: str | Iterable[str] | None = None, **options: Any) -> xr.Dataset:
+        """How each variable responds to a kick in each other one. See `xcausal.response`."""
+        return response(self._data, variables, **options)
+
+
+@xr.register_dataset_accessor("causal")
+class DatasetAccessor(_Accessor):
+    """Analyses of a Dataset's variables, and what can be done with their results."""
+
+    def irf(
+        self, x: Series, y: Series, *, controls: Series | Iterable[Series] = (), **options: Any
+    ) -> xr.Dataset:
+        """The impulse response of y to x, each a name or a DataArray. See `xcausal.irf`."""
+        series = pick(self._data, x, y, *as_series(controls), dim=options.get("dim"))
+        return irf(series[0], series[1], controls=series[2:], **options)
+
+
+@xr.register_dataarray_accessor("causal")
+class DataArrayAccessor(_Accessor):
+    """Analyses of one array."""
+
+    def irf(self, y: xr.DataArray, **options: Any) -> xr.Dataset:
+        """The impulse response of y to this array. See `xcausal.irf`."""
+        return irf(self._data, y, **options)
+
+    def decode(self) -> xr.DataArray:
+        """Flag codes as words. See `xcausal.decode`."""
+        return decode(self._data)

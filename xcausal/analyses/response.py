@@ -1,0 +1,118 @@
+"""Linear response among the variables of a state (Baldovin, Cecconi and Vulpiani 2020)."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import xarray as xr
+
+from xcausal.kernels.flags import Link
+from xcausal.kernels.options import ResponseOptions
+from xcausal.labels import (
+    N_SAMPLES,
+    PAIR,
+    STATUS,
+    Common,
+    Data,
+    Detrend,
+    Dims,
+    Quantity,
+    Season,
+    align,
+    analyse,
+    choose_state,
+    lag_axis,
+    pair_axes,
+)
+from xcausal.labels.options import check_switch
+from xcausal.labels.units import units_of
+
+_BY_LAG = ("lag", *PAIR)
+
+TABLE = {
+    "response": Quantity("response of the effect to a unit kick in the cause", _BY_LAG, "ratio"),
+    "standard_error": Quantity("standard error of the response", _BY_LAG, "ratio"),
+    "p_value": Quantity("p-value of the response", _BY_LAG),
+    "correlation": Quantity("correlation of the effect with the earlier cause", _BY_LAG),
+    "degree": Quantity("response summed over all lags from 1", PAIR, "ratio"),
+    "degree_sum": Quantity("response summed over lags 1 to max_lag", PAIR, "ratio"),
+    "link": Quantity("kind of link from the cause to the effect", PAIR, flags=Link),
+    "link_p_value": Quantity("p-value of any link", PAIR),
+    "onset_lag": Quantity("first significant lag, in time steps", PAIR),
+    "peak_lag": Quantity("lag of the largest response, in time steps", PAIR),
+    "spectral_radius": Quantity("spectral radius of the response at lag 1"),
+    "markov_p_value": Quantity("p-value of memory that the state does not hold"),
+    "n_samples": N_SAMPLES,
+    "status": STATUS,
+}
+
+
+def response(
+    data: Data,
+    variables: str | Iterable[str] | None = None,
+    *,
+    max_lag: int | None = None,
+    dim: str | None = None,
+    anomalies: bool = True,
+    detrend: Detrend = "auto",
+    season: Season = None,
+    pool: Dims = None,
+    alpha: float = 0.05,
+    standardize: bool = False,
+) -> xr.Dataset:
+    """Estimate how each variable responds to a kick in each other one, in every cell.
+
+    The response R(t) = C(t) C(0)⁻¹ of Baldovin, Cecconi and Vulpiani (2020) is the regression of
+    the state at s + t on the state at s.
+
+    Parameters
+    ----------
+    data
+        A Dataset, a DataArray or a mapping of names to DataArrays. Series are matched by period in
+        time, and their other dimensions broadcast. Dask arrays give a lazy result.
+    variables
+        The state. By default every numeric variable along time, except bounds and date helpers.
+    max_lag, dim, anomalies, detrend, pool
+        As in `irf`.
+    season
+        The months of the kick, as ``"DJF"`` or ``[12, 1, 2]``. The response may come outside them.
+        A list of names adds a ``season`` dimension.
+    alpha
+        The chance that an unrelated pair gets any link but ``none``.
+    standardize
+        Give responses, errors and degrees in units of standard deviations.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``response``, ``standard_error`` and ``p_value`` by lag, effect and cause; ``link``,
+        ``degree`` and ``onset_lag`` for each pair; and more. ``status`` says why a cell is NaN.
+
+    Examples
+    --------
+    >>> import numpy as np, xarray as xr, xcausal
+    >>> noise = np.random.default_rng(0).normal(size=(2, 600))
+    >>> wind = xr.DataArray(noise[0], dims="time")
+    >>> result = xcausal.response({"wind": wind, "waves": wind.shift(time=1) + noise[1]})
+    >>> result.link.sel(cause="wind", effect="waves").causal.decode().item()
+    'direct'
+    """
+    common = Common(max_lag, dim, anomalies, detrend, season, pool, alpha)
+    check_switch("standardize", standardize)
+    record = align(choose_state(data, variables, dim), common)
+
+    from xcausal.kernels.response import response_tile
+
+    options = ResponseOptions(alpha=float(alpha), standardize=bool(standardize))
+    units = [units_of(array) for array in record.series.values()]
+    return analyse(
+        record,
+        partial(response_tile, options=options),
+        TABLE,
+        analysis="response",
+        axes=lag_axis(record) | pair_axes(list(record.series), units),
+        units={"ratio": "1" if standardize or len(set(units)) == 1 else None},
+        attrs={
+            "season_applies_to": "the time of the perturbation" if common.seasons else None,
+            "standardize": standardize,
+        },
+    )
