@@ -2,61 +2,21 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import dask.array as da
-from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
-from xcausal.execution.boxes import Chunks, common, largest, merge, regroup
-from xcausal.execution.files import closing_idle_files, in_pieces, is_unread
+from xcausal.execution.boxes import regroup
+from xcausal.execution.files import in_pieces, is_unread
 from xcausal.execution.job import Job
+from xcausal.execution.move import Move
 from xcausal.execution.operands import Operand
 from xcausal.execution.scheduler import Scheduler
 from xcausal.execution.scratch import through_scratch
+from xcausal.execution.shuffle import between_workers
 
 #: Tiles differ in cost, as land is free, so each thread should get several.
 TILES_TO_BALANCE = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Move:
-    """An array and the chunks that it must end in."""
-
-    array: da.Array
-    target: Chunks
-    core_axes: tuple[int, ...]
-
-    @property
-    def nbytes(self) -> int:
-        return int(self.array.nbytes)
-
-    @property
-    def tied_bytes(self) -> int:
-        """The most data that has to be read before any of it can be let go."""
-        return largest(common(self.array.chunks, self.target)) * self.array.itemsize
-
-    @property
-    def is_shuffle(self) -> bool:
-        """Whether many chunks feed many tiles, rather than one feeding many or many one."""
-        widest = max(largest(self.array.chunks), largest(self.target))
-        return self.tied_bytes > widest * self.array.itemsize
-
-    def in_memory(self) -> da.Array:
-        return self.array.rechunk(self.target, method="tasks")
-
-    def thickened(self, chunk_bytes: int) -> "Move":
-        """Join thin chunks, such as single steps, lest each send a crumb to every tile."""
-        chunks = list(self.array.chunks)
-        for axis in self.core_axes:
-            room = chunk_bytes // (largest(tuple(chunks)) * self.array.itemsize)
-            chunks[axis] = merge(chunks[axis], max(chunks[axis]) * room)
-        return replace(self, array=self.array.rechunk(tuple(chunks), method="tasks"))
-
-    def closing_files(self) -> "Move":
-        array = self.array.map_blocks(
-            closing_idle_files, NETCDF4_PYTHON_LOCK, meta=self.array._meta
-        )
-        return replace(self, array=array)
 
 
 def tiled(job: Job, operands: Sequence[Operand], scheduler: Scheduler) -> list[da.Array]:
@@ -72,7 +32,8 @@ def tiled(job: Job, operands: Sequence[Operand], scheduler: Scheduler) -> list[d
     shuffles = [move for move in moves if move.is_shuffle]
     arrays: dict[Move, da.Array] = {}
     if scheduler.kind == "cluster":
-        arrays = _between_workers(shuffles, scheduler)
+        large = [m for m in shuffles if m.core_axes and m.tied_bytes > scheduler.tile_bytes]
+        arrays = between_workers(large, scheduler.tile_bytes)
     elif scheduler.kind == "threads":
         arrays = _beyond_memory(shuffles, scheduler)
     for move in moves:
@@ -107,7 +68,8 @@ def _move(operand: Operand, tiling: dict[Hashable, tuple[int, ...]]) -> Move:
         array = da.from_array(variable.values, target, name=False)
     else:
         array = variable.data
-    return Move(array, target, variable.get_axis_num(operand.core))
+    cell_axes = {dim: variable.get_axis_num(dim) for dim in tiling if dim in operand.cell_sizes}
+    return Move(array, target, variable.get_axis_num(operand.core), cell_axes)
 
 
 def _beyond_memory(shuffles: Sequence[Move], scheduler: Scheduler) -> dict[Move, da.Array]:
@@ -117,13 +79,3 @@ def _beyond_memory(shuffles: Sequence[Move], scheduler: Scheduler) -> dict[Move,
     arrays = [move.thickened(scheduler.tile_bytes).array for move in shuffles]
     tiles = through_scratch(arrays, [move.target for move in shuffles])
     return dict(zip(shuffles, tiles, strict=True))
-
-
-def _between_workers(shuffles: Sequence[Move], scheduler: Scheduler) -> dict[Move, da.Array]:
-    return {
-        move: move.thickened(scheduler.tile_bytes)
-        .closing_files()
-        .array.rechunk(move.target, method="p2p")
-        for move in shuffles
-        if move.tied_bytes > scheduler.tile_bytes
-    }

@@ -1,0 +1,175 @@
+"""Memory, time and graph size on archives that are split by time.
+
+    python -m tests.benchmarks.archives memory [--gigabytes 3] [--compressed]
+    python -m tests.benchmarks.archives cluster [--gigabytes 1]
+    python -m tests.benchmarks.archives overflow [--worker-memory 600MB]
+    python -m tests.benchmarks.archives graph
+
+Archives are written to the temporary directory and removed. `memory` needs twice their size.
+"""
+
+import multiprocessing
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+import xarray as xr
+from dask.utils import parse_bytes
+
+import xcausal
+
+DAYS = pd.date_range("2001-01-01", "2010-12-31")
+COLUMNS = 360
+
+
+def write_archive(folder, gigabytes, compressed):
+    """Ten years of daily u and v in monthly files. The size sets the number of rows."""
+    rows = round(gigabytes * 1e9 / (2 * 4 * len(DAYS) * COLUMNS))
+    rng = np.random.default_rng(0)
+    grid = {"lat": np.linspace(-80, 80, rows), "lon": np.arange(COLUMNS)}
+    packing = {"zlib": True, "complevel": 1, "chunksizes": (1, rows, COLUMNS)} if compressed else {}
+    for month, days in DAYS.groupby(DAYS.strftime("%Y-%m")).items():
+        values = rng.standard_normal((2, len(days), rows, COLUMNS), np.float32)
+        fields = {name: (("time", *grid), field) for name, field in zip("uv", values, strict=True)}
+        xr.Dataset(fields, {"time": days, **grid}).to_netcdf(
+            folder / f"{month}.nc", encoding=dict.fromkeys(fields, packing)
+        )
+
+
+@contextmanager
+def archive(gigabytes, compressed):
+    with tempfile.TemporaryDirectory() as folder:
+        write_archive(Path(folder), gigabytes, compressed)
+        yield Path(folder)
+
+
+def open_archive(folder, **options):
+    return xr.open_mfdataset(sorted(folder.glob("20*.nc")), **options)
+
+
+def seconds(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def warm_up():
+    values = np.random.default_rng(0).standard_normal((2, 400, 2), np.float32)
+    fields = {name: (("time", "cell"), field) for name, field in zip("uv", values, strict=True)}
+    xcausal.response(xr.Dataset(fields, {"time": DAYS[:400]}))
+
+
+def write_response(folder, **options):
+    xcausal.response(open_archive(folder, **options)).to_netcdf(folder / "result.nc")
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_bytes():
+    """Linux's high-water mark of this process. Unlike ru_maxrss it is not inherited."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) * 1024
+
+
+def on_threads(folder, budget):
+    with dask.config.set({"xcausal.memory": budget}):
+        wall = seconds(lambda: write_response(folder))
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return peak_bytes(), wall, usage.ru_utime + usage.ru_stime
+
+
+@contextmanager
+def cluster_of(workers, memory="auto"):
+    from distributed import Client, LocalCluster
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=memory, **local) as pool,
+        Client(pool) as client,
+    ):
+        client.run(warm_up)
+        yield client
+
+
+@click.group(help=__doc__)
+def main():
+    pass
+
+
+@main.command()
+@click.option("--gigabytes", default=3.0)
+@click.option("--budget", default="500MB")
+@click.option("--compressed", is_flag=True)
+def memory(gigabytes, budget, compressed):
+    """Peak memory of the whole process, on threads, with the result written to disk."""
+    in_new_process(warm_up)
+    with archive(gigabytes, compressed) as folder:
+        peak, wall, processor = in_new_process(on_threads, folder, budget)
+    print(f"{gigabytes} GB, budget {budget}: peak {peak / 1e9:.2f} GB, ", end="")
+    print(f"{wall:.0f} s, processor {processor:.0f} s")
+
+
+@main.command()
+@click.option("--gigabytes", default=1.0)
+def cluster(gigabytes):
+    """`response` against a time mean, on a compressed archive, with one worker and with two."""
+    times = {}
+    with archive(gigabytes, compressed=True) as folder:
+        for workers in (1, 2):
+            with cluster_of(workers):
+                data = open_archive(folder, chunks={"time": -1})
+                mean = seconds(data.mean("time").compute)
+                times[workers] = seconds(lambda data=data: xcausal.response(data).compute())
+            print(
+                f"{workers} worker(s): mean {mean:.1f} s, response {times[workers]:.1f} s", end=""
+            )
+            print(f", ratio {times[workers] / mean:.2f}")
+    print(f"two workers against one: {times[1] / times[2]:.2f}")
+
+
+@main.command()
+@click.option("--worker-memory", default="600MB")
+def overflow(worker_memory):
+    """A compressed archive of three times the memory of two workers."""
+    gigabytes = 3 * 2 * parse_bytes(worker_memory) / 1e9
+    with archive(gigabytes, compressed=True) as folder, cluster_of(2, worker_memory) as client:
+        before = set(client.nthreads())
+        wall = seconds(lambda: write_response(folder))
+        peaks = ", ".join(f"{peak / 1e9:.2f}" for peak in client.run(peak_bytes).values())
+        lost = len(before - set(client.nthreads()))
+    print(f"{gigabytes:.1f} GB: {wall:.0f} s, workers' peaks {peaks} GB, {lost} restarted")
+
+
+@main.command()
+def graph():
+    """The call alone, on daily quarter-degree u and v in monthly chunks, on a cluster."""
+    with cluster_of(2):
+        for years in (10, 20, 40):
+            days = pd.date_range("1981-01-01", f"{1980 + years}-12-31")
+            months = tuple(days.days_in_month[days.day == 1])
+            shape, dims = (len(days), 721, 1440), ("time", "lat", "lon")
+            fields = {
+                name: (dims, da.full(shape, value, dtype=np.float32, chunks=(months, -1, -1)))
+                for value, name in enumerate("uv")
+            }
+            data = xr.Dataset(fields, {"time": days})
+            start = time.perf_counter()
+            result = xcausal.response(data)
+            wall = time.perf_counter() - start
+            tasks = len(result.__dask_graph__())
+            print(f"{years} years, {data.nbytes / 1e9:.0f} GB: {wall:.2f} s, {tasks} tasks")
+
+
+if __name__ == "__main__":
+    main()
