@@ -3,8 +3,9 @@
 from xcausal import accessor as accessor
 from xcausal import datasets, simulate
 from xcausal._version import __version__
+from xcausal.analyses.fdr import fdr
 from xcausal.analyses.irf import irf
 from xcausal.analyses.response import response
 from xcausal.labels.flags import decode
 
-__all__ = ["__version__", "datasets", "decode", "irf", "response", "simulate"]
+__all__ = ["__version__", "datasets", "decode", "fdr", "irf", "response", "simulate"]

@@ -5,9 +5,10 @@ from typing import Any
 
 import xarray as xr
 
+from xcausal.analyses.fdr import fdr
 from xcausal.analyses.irf import as_series, irf
 from xcausal.analyses.response import response
-from xcausal.labels import pick
+from xcausal.labels import Dims, pick
 from xcausal.labels.flags import decode
 
 Series = str | xr.DataArray
@@ -34,6 +35,10 @@ class DatasetAccessor(_Accessor):
         """The impulse response of y to x, each a name or a DataArray. See `xcausal.irf`."""
         series = pick(self._data, x, y, *as_series(controls), dim=options.get("dim"))
         return irf(series[0], series[1], controls=series[2:], **options)
+
+    def fdr(self, q: float = 0.05, dim: Dims = None) -> xr.Dataset:
+        """This result, less what fails false-discovery control. See `xcausal.fdr`."""
+        return fdr(self._data, q, dim)
 
 
 @xr.register_dataarray_accessor("causal")

@@ -8,25 +8,21 @@ from xcausal.kernels.flags import Link
 from xcausal.kernels.jit import Floats, Mask, compiled
 from xcausal.kernels.linalg import dot, log_pivots
 from xcausal.kernels.moments import whole_windows, window_moments
+from xcausal.kernels.multiplicity import lag_penalties
 from xcausal.kernels.response_errors import Noise
 from xcausal.kernels.tails import normal_score, normal_tails
-
-#: How lag 1, the later lags and the same step share alpha.
-DIRECT_SHARE, INDIRECT_SHARE, SYNCHRONOUS_SHARE = 0.5, 0.3, 0.2
 
 
 def classify_links(
     response: Floats, p_value: Floats, noise: Noise, dof: Floats, alpha: float
 ) -> Results:
     """``link``, ``link_p_value``, ``onset_lag`` and ``peak_lag``, each (cell, effect, cause)."""
-    # Short paths are the likeliest, so early lags get most of the share.
-    later = 1 / np.arange(1, response.shape[1] - 1)
-    shares = np.r_[SYNCHRONOUS_SHARE, DIRECT_SHARE, INDIRECT_SHARE * later / later.sum()]
+    penalty = lag_penalties(response.shape[1] - 1)
     link = np.empty(noise.covariance.shape, np.int8)
     link_p_value, onset, peak = np.empty((3, *link.shape))
     _links(
         response, p_value, noise.covariance, noise.memory, noise.loudness, noise.heaviness,
-        np.ascontiguousarray(dof), shares.sum() / shares, alpha, link, link_p_value, onset, peak,
+        np.ascontiguousarray(dof), penalty, alpha, link, link_p_value, onset, peak,
     )  # fmt: skip
     return {"link": link, "link_p_value": link_p_value, "onset_lag": onset, "peak_lag": peak}
 

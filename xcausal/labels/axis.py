@@ -4,11 +4,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from xcausal.labels.bounds import centre
+from xcausal.labels.bounds import centre, declared_bounds
 from xcausal.labels.cadence import Cadence, Months, candidates, usual_step, whole_months
 from xcausal.labels.calendars import GREGORIAN, Counts, day_of, month_of
+from xcausal.labels.merged import ADVICE
 from xcausal.labels.stamps import Stamps, read_stamps
 from xcausal.labels.time_dim import time_coordinate
 
@@ -26,6 +28,8 @@ class Axis:
     #: The first and last period that all the series cover.
     first: int
     last: int
+    #: The stamps of the first series, as the user knows them.
+    labels: pd.Index
 
 
 def shared_axis(
@@ -61,7 +65,8 @@ def shared_axis(
         periods = np.full(len(stamps.values), NOWHERE)
         periods[stamps.order] = found
         by_name.update(dict.fromkeys(names, periods))
-    return Axis(cadence, axes[0].dated, tuple(by_name[name] for name in series), first, last)
+    ordered = tuple(by_name[name] for name in series)
+    return Axis(cadence, axes[0].dated, ordered, first, last, axes[0].labels)
 
 
 def _group_by_stamps(
@@ -98,6 +103,8 @@ def _same(one: xr.Variable | None, other: xr.Variable) -> bool:
     if one is None or one.shape != other.shape or one.dtype != other.dtype:
         return False
     if any(one.attrs.get(key) != other.attrs.get(key) for key in ("units", "calendar")):
+        return False
+    if bool(declared_bounds(one)) != bool(declared_bounds(other)):
         return False
     try:
         return one.to_index().equals(other.to_index())
@@ -139,8 +146,22 @@ def _apply_bounds(
                 "Dataset that has the bounds. If the stamps start their intervals, say so by "
                 f"deleting the 'bounds' attribute of {dim!r}."
             )
+        if centred not in (None, stamps) and not one_file:
+            _refuse_borrowed_stamps(stamps, axes)
         settled.append(centred or stamps)
     return settled
+
+
+def _refuse_borrowed_stamps(closing: Stamps, axes: list[Stamps]) -> None:
+    """A series that has these very stamps, and no bounds, may or may not share their meaning."""
+    for other in axes:
+        if other is not closing and np.array_equal(other.values, closing.values):
+            raise ValueError(
+                f"The time bounds say that the stamps of {closing.name!r} end their intervals. "
+                f"{other.name!r} has the same stamps and no bounds. If it follows the same "
+                "convention, assign it to the Dataset and pass its name. If not, pass it with its "
+                "own stamps, before any selection by those of the Dataset."
+            )
 
 
 def _file_of(array: xr.DataArray, dim: Hashable) -> str | None:
@@ -213,8 +234,6 @@ def _irregular(stamps: Stamps, dim: Hashable) -> ValueError:
     start = max(0, min(closest, len(stamps.order) - 4))
     shown = ", ".join(stamps.show(k) for k in range(start, min(start + 4, len(stamps.order))))
     return ValueError(
-        f"The stamps of {stamps.name!r} are irregular: {shown}. If series with different stamps "
-        "were merged into one Dataset, they are now interleaved with NaN: pass them separately, "
-        "as in xcausal.irf(x, y) or xcausal.response({'x': x, 'y': y}), and they are matched by "
-        f"period. Otherwise resample to a regular step, as in .resample({dim}='MS').mean()."
+        f"The stamps of {stamps.name!r} are irregular: {shown}. {ADVICE} Otherwise resample to a "
+        f"regular step, as in .resample({dim}='MS').mean()."
     )

@@ -72,9 +72,14 @@ def carried_coords(
     return coords
 
 
+def is_stacked(coord: xr.Variable) -> bool:
+    """Whether a coordinate is a stacked index or one of its levels."""
+    return isinstance(coord, xr.IndexVariable) and bool(coord.level_names)
+
+
 def portable(coord: xr.Variable) -> xr.Variable:
     """A coordinate that refers to nothing in its source, and that any format can store."""
-    if isinstance(coord, xr.IndexVariable) and coord.level_names:
+    if is_stacked(coord):
         return coord
     clean = coord.astype(object) if coord.dtype.kind == "U" else coord.copy(deep=False)
     clean.attrs = {key: value for key, value in coord.attrs.items() if key != "bounds"}

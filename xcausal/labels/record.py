@@ -10,8 +10,9 @@ import xarray as xr
 
 from xcausal.execution import Operand
 from xcausal.kernels.timeline import Timeline
-from xcausal.labels.axis import shared_axis
+from xcausal.labels.axis import Axis, shared_axis
 from xcausal.labels.grid import carried_coords, match_grids
+from xcausal.labels.merged import ADVICE, TurnCheck, turn_check
 from xcausal.labels.options import Common, Dims, as_names, listing, refuse
 from xcausal.labels.state import check_series
 from xcausal.labels.time_dim import find_time_dim
@@ -36,6 +37,8 @@ class Record:
     dtype: np.dtype
     #: The number of series in one cell, counting each element along ``over``.
     width: int
+    #: A check of the blocks, for a fault that the stamps alone cannot rule out.
+    check: TurnCheck | None
 
 
 def align(
@@ -90,6 +93,9 @@ def align(
         state_size=width if state_size is None else state_size,
         lag_option=lag_option,
     )
+    check = turn_check(list(series), timeline.slots, axis.labels)
+    if check is not None and any(array.chunks is not None for array in series.values()):
+        _refuse_twice_monthly(axis, check)
     single = all(array.dtype.kind == "f" and array.dtype.itemsize <= 4 for array in series.values())
     return Record(
         series=series,
@@ -109,6 +115,7 @@ def align(
         },
         dtype=np.dtype(np.float32 if single else np.float64),
         width=width,
+        check=check,
     )
 
 
@@ -161,6 +168,15 @@ def _check_width(over: tuple[str, ...], width: int, steps: int) -> None:
             f"over={list(over)} makes a state of {width} elements, and the record has only {steps} "
             "time steps. Use field_response, which reduces a grid to its leading modes, or average "
             "with regions=."
+        )
+
+
+def _refuse_twice_monthly(axis: Axis, check: TurnCheck) -> None:
+    """Such stamps mostly come from a merge, and lazy values would show it only when computed."""
+    if round(axis.cadence.per_year or 0) == 24 and axis.labels.dtype.kind not in "iuf":
+        raise ValueError(
+            f"There are two stamps a month, such as {check.shown}. {ADVICE} If the data really "
+            "are twice-monthly, .load() them or stamp them in decimal years."
         )
 
 

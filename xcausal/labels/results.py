@@ -6,7 +6,6 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.typing import DTypeLike, NDArray
 
@@ -14,6 +13,8 @@ from xcausal._version import __version__
 from xcausal.execution import Output, map_tiles
 from xcausal.kernels.flags import Status
 from xcausal.kernels.timeline import Timeline
+from xcausal.labels.grid import is_stacked
+from xcausal.labels.merged import TurnCheck
 from xcausal.labels.options import listing
 from xcausal.labels.record import Record
 
@@ -81,7 +82,7 @@ def analyse(
     values = sum(int(np.prod(list(output.sizes.values()))) for output in outputs.values())
     samples = record.width * timeline.runs * (timeline.steps + timeline.max_lag)
     variables = map_tiles(
-        _OnTimeline(kernel, timeline, tuple(table), by_season=bool(seasons)),
+        _OnTimeline(kernel, timeline, tuple(table), bool(seasons), record.check),
         record.operands,
         outputs,
         cell_bytes=8 * (3 * samples + values) + work_bytes,
@@ -160,8 +161,11 @@ class _OnTimeline:
     timeline: Timeline
     names: tuple[str, ...]
     by_season: bool
+    check: TurnCheck | None
 
     def __call__(self, *blocks: NDArray) -> dict[str, NDArray]:
+        if self.check is not None:
+            self.check(blocks)
         found = self.kernel(*blocks, timeline=self.timeline)
         return {name: found[name] if self.by_season else found[name][:, 0] for name in self.names}
 
@@ -179,24 +183,14 @@ def _check_names(
 
 def _coordinates(coords: Mapping[Hashable, xr.Variable]) -> Mapping:
     """``coords``, with any stacked index made whole again."""
-    stacked = [
-        coord.to_index()
-        for key, coord in coords.items()
-        if isinstance(coord, xr.IndexVariable) and coord.dims == (key,) and coord.level_names
-    ]
+    stacked = {key: coord for key, coord in coords.items() if is_stacked(coord)}
     if not stacked:
         return coords
-    levels = {name for index in stacked for name in index.names}
-    plain = {key: coord for key, coord in coords.items() if key not in levels}
-    whole = xr.Coordinates({k: c for k, c in plain.items() if not _is_stacked(c)})
-    for key, coord in plain.items():
-        if _is_stacked(coord):
+    whole = xr.Coordinates({key: coord for key, coord in coords.items() if key not in stacked})
+    for key, coord in stacked.items():
+        if coord.dims == (key,):
             whole = whole.assign(xr.Coordinates.from_pandas_multiindex(coord.to_index(), key))
     return whole
-
-
-def _is_stacked(coord: xr.Variable) -> bool:
-    return isinstance(coord, xr.IndexVariable) and isinstance(coord.to_index(), pd.MultiIndex)
 
 
 def _storable(value: Any) -> str | int | float:
