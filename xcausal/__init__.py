@@ -4,8 +4,20 @@ from xcausal import accessor as accessor
 from xcausal import datasets, simulate
 from xcausal._version import __version__
 from xcausal.analyses.fdr import fdr
+from xcausal.analyses.field import field_response
 from xcausal.analyses.irf import irf
+from xcausal.analyses.regions import regions
 from xcausal.analyses.response import response
 from xcausal.labels.flags import decode
 
-__all__ = ["__version__", "datasets", "decode", "fdr", "irf", "response", "simulate"]
+__all__ = [
+    "__version__",
+    "datasets",
+    "decode",
+    "fdr",
+    "field_response",
+    "irf",
+    "regions",
+    "response",
+    "simulate",
+]

@@ -6,7 +6,9 @@ from typing import Any
 import xarray as xr
 
 from xcausal.analyses.fdr import fdr
+from xcausal.analyses.field import field_response
 from xcausal.analyses.irf import as_series, irf
+from xcausal.analyses.regions import regions
 from xcausal.analyses.response import response
 from xcausal.labels import Dims, pick
 from xcausal.labels.flags import decode
@@ -23,6 +25,12 @@ class _Accessor:
     def response(self, variables: str | Iterable[str] | None = None, **options: Any) -> xr.Dataset:
         """How each variable responds to a kick in each other one. See `xcausal.response`."""
         return response(self._data, variables, **options)
+
+    def field_response(
+        self, variables: str | Iterable[str] | None = None, **options: Any
+    ) -> xr.Dataset:
+        """The response of the whole grid as one state. See `xcausal.field_response`."""
+        return field_response(self._data, variables, **options)
 
 
 @xr.register_dataset_accessor("causal")
@@ -48,6 +56,10 @@ class DataArrayAccessor(_Accessor):
     def irf(self, y: xr.DataArray, **options: Any) -> xr.Dataset:
         """The impulse response of y to this array. See `xcausal.irf`."""
         return irf(self._data, y, **options)
+
+    def regions(self, n_regions: int | None = None, **options: Any) -> xr.DataArray:
+        """A mask of contiguous regions whose cells vary together. See `xcausal.regions`."""
+        return regions(self._data, n_regions, **options)
 
     def decode(self) -> xr.DataArray:
         """Flag codes as words. See `xcausal.decode`."""

@@ -5,6 +5,7 @@ from functools import partial
 
 import xarray as xr
 
+from xcausal.analyses.state import build_state
 from xcausal.kernels.flags import Link
 from xcausal.kernels.options import ResponseOptions
 from xcausal.labels import (
@@ -17,14 +18,11 @@ from xcausal.labels import (
     Dims,
     Quantity,
     Season,
-    align,
     analyse,
-    choose_state,
     lag_axis,
-    pair_axes,
 )
+from xcausal.labels.geography import Maps
 from xcausal.labels.options import check_switch
-from xcausal.labels.units import units_of
 
 _BY_LAG = ("lag", *PAIR)
 
@@ -50,6 +48,9 @@ def response(
     data: Data,
     variables: str | Iterable[str] | None = None,
     *,
+    over: Dims = None,
+    regions: Maps = None,
+    weights: Maps = None,
     max_lag: int | None = None,
     dim: str | None = None,
     anomalies: bool = True,
@@ -71,6 +72,14 @@ def response(
         time, and their other dimensions broadcast. Dask arrays give a lazy result.
     variables
         The state. By default every numeric variable along time, except bounds and date helpers.
+    over
+        Dimensions, such as ``"station"``, whose elements join the state and make it a network.
+        Empty and constant elements get NaN, and short gaps are filled.
+    regions
+        A mask of labels, or a stack of masks along ``region``, such as regionmask and `regions`
+        make: the state is the regions' mean anomalies. A mapping gives each variable its own.
+    weights
+        Cell areas for those means. The default is cos(latitude).
     max_lag, dim, anomalies, detrend, pool
         As in `irf`.
     season
@@ -98,21 +107,23 @@ def response(
     """
     common = Common(max_lag, dim, anomalies, detrend, season, pool, alpha)
     check_switch("standardize", standardize)
-    record = align(choose_state(data, variables, dim), common)
+    state = build_state(data, variables, common, over=over, regions=regions, weights=weights)
 
     from xcausal.kernels.response import response_tile
 
-    options = ResponseOptions(alpha=float(alpha), standardize=bool(standardize))
-    units = [units_of(array) for array in record.series.values()]
+    options = ResponseOptions(
+        alpha=float(alpha), standardize=bool(standardize), network=state.is_network
+    )
     return analyse(
-        record,
+        state.record,
         partial(response_tile, options=options),
         TABLE,
         analysis="response",
-        axes=lag_axis(record) | pair_axes(list(record.series), units),
-        units={"ratio": "1" if standardize or len(set(units)) == 1 else None},
+        axes=lag_axis(state.record) | state.axes,
+        units={"ratio": "1" if standardize or state.has_one_unit else None},
         attrs={
             "season_applies_to": "the time of the perturbation" if common.seasons else None,
             "standardize": standardize,
+            "over": state.over or None,
         },
     )

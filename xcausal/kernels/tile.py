@@ -74,6 +74,13 @@ def along_runs(per_step: NDArray[Any], timeline: Timeline) -> NDArray[Any]:
     return np.tile(padded, timeline.runs)
 
 
+def without_joins(values: Floats, timeline: Timeline) -> Floats:
+    """(…, time) values of a tile as (…, run · step), without the spare steps between the runs."""
+    outer = values.shape[:-1]
+    by_run = values.reshape(*outer, timeline.runs, _stride(timeline))
+    return by_run[..., : timeline.steps].reshape(*outer, timeline.runs * timeline.steps)
+
+
 def _stride(timeline: Timeline) -> int:
     return timeline.steps + (timeline.max_lag + TEST_REACH if timeline.runs > 1 else 0)
 

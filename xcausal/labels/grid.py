@@ -103,12 +103,12 @@ def _match(
         if _agree(have[order], want):
             return array.isel({dim: order})
     raise ValueError(
-        f"{owner!r} and {name!r} differ along {dim!r}: {_describe(reference, dim)} against "
-        f"{_describe(array, dim)}. {_REGRID}"
+        f"{owner!r} and {name!r} differ along {dim!r}: {describe_labels(reference, dim)} against "
+        f"{describe_labels(array, dim)}. {_REGRID}"
     )
 
 
-def _describe(array: xr.DataArray, dim: Hashable) -> str:
+def describe_labels(array: xr.DataArray, dim: Hashable) -> str:
     labels = array.get_index(dim)
     return f"{len(labels)} labels" + (f" from {labels[0]} to {labels[-1]}" if len(labels) else "")
 

@@ -127,7 +127,7 @@ def label(
         **(attrs or {}),
     }
     stored = {key: _storable(value) for key, value in described.items() if value is not None}
-    return xr.Dataset(variables, _coordinates(coords), stored)
+    return xr.Dataset(variables, whole_coordinates(coords), stored)
 
 
 def lag_axis(record: Record, first: int = 0) -> dict[str, xr.Variable]:
@@ -181,7 +181,7 @@ def _check_names(
         )
 
 
-def _coordinates(coords: Mapping[Hashable, xr.Variable]) -> Mapping:
+def whole_coordinates(coords: Mapping[Hashable, xr.Variable]) -> Mapping:
     """``coords``, with any stacked index made whole again."""
     stacked = {key: coord for key, coord in coords.items() if is_stacked(coord)}
     if not stacked:
