@@ -98,6 +98,8 @@ class Restarting:
     months: int
     count: int
     calendar: str
+    #: Whether the step that holds 29 February takes a day more, and the rest keep their dates.
+    keeps_dates: bool = False
 
     @property
     def label(self) -> str:
@@ -110,8 +112,7 @@ class Restarting:
     def periods(self, stamps: Stamps) -> Counts | None:
         calendar = str(stamps.calendar)
         cycle, passed = month_of(stamps.sorted, calendar)
-        if self.months == 12 and self.days == 5 and calendar != "360_day":
-            # The pentad that holds 29 February has six days, so the later ones keep their dates.
+        if self.keeps_dates:
             cycle, passed = cycle // 12, passed + month_start(cycle % 12, "noleap")
         elif self.months == 12:
             cycle, passed, _ = year_of(stamps.sorted, calendar)
@@ -154,6 +155,8 @@ def candidates(axes: Sequence[Stamps]) -> Iterator[Cadence]:
     if calendar is None:
         yield Fixed(exact, first.sorted[0] - exact / 2, None)
         return
+    if any((np.diff(stamps.sorted) % step).any() for stamps in axes):
+        yield from _restarting(round(step), calendar)
     if abs(step - 1) < JITTER:
         yield Fixed(1.0, 0.0, calendar)
     for length in (round(exact * 1440) / 1440, round(exact * 86400) / 86400, exact):
@@ -161,13 +164,16 @@ def candidates(axes: Sequence[Stamps]) -> Iterator[Cadence]:
             # A day divides into periods from midnight. Longer steps pair with the nearest.
             origin = 0.0 if length <= 1 else first.sorted[0] - length / 2
             yield Fixed(length, origin, calendar)
-    days = round(step)
+
+
+def _restarting(days: int, calendar: str) -> Iterator[Restarting]:
     if days in (10, 11):
         yield Restarting(10, 1, 3, calendar)
     if days == 5:
         yield Restarting(5, 1, 6, calendar)
+        yield Restarting(5, 12, 73, calendar, keeps_dates=True)
     if 2 <= days <= 16:
-        for count in sorted({365 // days, -(-365 // days)}, reverse=True):
+        for count in (365 // days, 365 // days + 1):
             yield Restarting(days, 12, count, calendar)
 
 

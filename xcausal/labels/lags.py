@@ -32,6 +32,8 @@ class Coverage:
     #: If not, it is a pair of steps of the whole state.
     windowed: bool
     state_size: int
+    #: About how many parameters each series loses to its mean, trend and cycles.
+    climate_terms: int
 
     def rows(self, lag: int) -> int:
         """The rows of the poorest season and, for pairs, of the poorest lag up to ``lag``."""
@@ -46,11 +48,12 @@ class Coverage:
 
     def unknowns(self, lag: int) -> int:
         if self.windowed:
-            return 2 * lag + 2 + (len(self.present) - 2) * (lag + 1)
-        return self.state_size + 1
+            return 2 * lag + 1 + (len(self.present) - 2) * (lag + 1)
+        return self.state_size
 
     def fits(self, lag: int) -> bool:
-        return self.rows(lag) >= self.unknowns(lag) + SPARE_ROWS
+        spent = self.climate_terms / max(self.runs * int(self._complete.sum()), 1)
+        return self.rows(lag) * (1 - spent) >= self.unknowns(lag) + SPARE_ROWS
 
     def longest(self) -> int:
         """The longest lag that fits, or 0."""
@@ -108,8 +111,9 @@ def choose_max_lag(coverage: Coverage, wanted: int | None, option: str) -> int:
         )
     raise ValueError(
         f"The record is too short: a lag of one step leaves {coverage.rows(1)} rows for "
-        f"{coverage.unknowns(1)} unknowns. Give a longer record or fewer variables, or join "
-        f"independent runs with pool=.{advice}"
+        f"{coverage.unknowns(1)} unknowns, and {coverage.climate_terms} more go to the mean, the "
+        "trend and the cycles. Give a longer record or fewer variables, join independent runs "
+        f"with pool=, or pass anomalies=False if the data are anomalies already.{advice}"
     )
 
 

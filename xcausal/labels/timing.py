@@ -23,7 +23,9 @@ def build_timeline(
     periods, slots = _crop(axis, reach)
     masks = {id(own): np.bincount(own + 1, minlength=len(periods) + 1)[1:] > 0 for own in slots}
     seasons = _season_masks(axis, periods, common)
-    coverage = Coverage([masks[id(own)] for own in slots], seasons, runs, windowed, state_size)
+    present = [masks[id(own)] for own in slots]
+    terms = _climate_terms(axis, common, runs, periods[present[windowed]])
+    coverage = Coverage(present, seasons, runs, windowed, state_size, terms)
     max_lag = choose_max_lag(coverage, common.max_lag, lag_option)
     if max_lag < reach:
         periods, slots = _crop(axis, max_lag)
@@ -50,6 +52,21 @@ def _check_density(axis: Axis) -> None:
             f"The {stamps} stamps are spread over {steps} steps of {axis.cadence.label}. "
             "Drop any stray stamp far from the rest, or resample to a longer step."
         )
+
+
+def _climate_terms(axis: Axis, common: Common, runs: int, stamped: Counts) -> int:
+    """An upper bound on the parameters of the anomalies, for a series with these periods."""
+    if not common.anomalies:
+        return 1
+    per_year = axis.cadence.per_year or 1
+    if per_year <= 12:
+        cycles = len(np.unique(stamped % max(round(per_year), 1)))
+    else:
+        cycles = 9 if per_year < 400 else 37
+    terms = cycles + (common.detrend if isinstance(common.detrend, int) else 3)
+    if len(stamped) >= 10 * (axis.cadence.per_year or 12):
+        terms *= runs
+    return terms + (len(stamped) if common.detrend == "ensemble_mean" else 0)
 
 
 def _crop(axis: Axis, reach: int) -> tuple[Counts, tuple[NDArray[np.intp], ...]]:
