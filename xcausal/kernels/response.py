@@ -67,7 +67,7 @@ def _standardised_response(tile: Tile, rows: Mask, timeline: Timeline, alpha: fl
     # Removing a mean and a trend takes out the slowest part of the noise, and R falls short by
     # (I - R) times this. Near a unit root the first-order formula overshoots.
     slow = powers @ noise.covariance @ powers.swapaxes(1, 2) @ precision[:, 1]
-    shortfall = tile.spent_on_trend.max(axis=1) * np.clip((1 - radius) * dof[:, 1] / 20, 0, 1)
+    shortfall = 0.6 * tile.spent_on_trend.max(axis=1) * np.clip((1 - radius) * dof[:, 1] / 20, 0, 1)
     results = response_errors(
         response, precision, moments, noise, slow * shortfall[:, None, None], dof
     )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from xcausal.kernels.jit import inner
+from xcausal.kernels.jit import Floats, inner
 
 _PER_UNIT, _TABULATED = 512, 8
 _TABLE = np.array([math.erfc(i / _PER_UNIT / 2**0.5) for i in range(_PER_UNIT * _TABULATED + 1)])
@@ -29,3 +29,18 @@ def normal_score(t_squared: float, dof: float, heaviness: float) -> float:
     """
     stretch = 1 + 0.5 * t_squared / dof + heaviness * math.sqrt(t_squared) / 3
     return (1 - 0.25 / dof) * math.sqrt(t_squared / stretch)
+
+
+@inner
+def surprise(z_squared: float) -> float:
+    """1/p for a normal score. A weighted mean of these pools tests that overlap in any way."""
+    return 1 / max(normal_tails(math.sqrt(z_squared)), 1e-300)
+
+
+def pooled_p_value(mean_surprise: Floats) -> Floats:
+    """The p-value of a weighted mean of 1/p.
+
+    Far out it is the reciprocal, however the tests correlate. Nearer in, the tests that found
+    nothing add about the logarithm of their number, which is taken off.
+    """
+    return 1 / (1 + np.logaddexp(0, mean_surprise - 6.5))
