@@ -110,7 +110,9 @@ def solve(problem: Problem, smoothing: float) -> int:
             if free[i]:
                 breaks = signs[i] * g[i] < 0
             else:
-                breaks = signs[i] * (slack[i] - smoothing * _penalty_gradient(penalty, g, i)) > tolerance
+                breaks = (
+                    signs[i] * (slack[i] - smoothing * _penalty_gradient(penalty, g, i)) > tolerance
+                )
             scratch[0, i] = breaks
             broken += breaks
         if broken == 0:

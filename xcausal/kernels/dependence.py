@@ -96,7 +96,11 @@ def _evidence(
     reach = cross.shape[2]
     two_sided, shape = np.empty((2, 2 * reach - 1)), np.empty((2, TEST_REACH))
     unfolded, coupling = np.empty((2, 2 * LEFTOVER_LAGS - 1)), np.empty(TEST_REACH)
-    scores, variances, overlap = np.empty(len(weights)), np.empty(len(weights)), np.empty(TEST_REACH)
+    scores, variances, overlap = (
+        np.empty(len(weights)),
+        np.empty(len(weights)),
+        np.empty(TEST_REACH),
+    )
     delay = np.empty((2, TEST_REACH))
     for cell in range(len(cross)):
         a, b = x_taps[cell % len(x_taps)], y_taps[cell % len(y_taps)]

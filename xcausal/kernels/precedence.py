@@ -91,7 +91,9 @@ def _precedence(
                     add_scaled(known, shapes[s, lag], projected[lag + 1])
                     covariance += shapes[s, lag] * partial[lag]
                     local += shapes[s, lag] ** 2 * spread[lag]
-                novel = 2 * dot(overlaps[s, : stop - first], auto[cell, way]) - 1 - dot(known, known)
+                novel = (
+                    2 * dot(overlaps[s, : stop - first], auto[cell, way]) - 1 - dot(known, known)
+                )
                 share = min(covariance**2 / max(novel * unexplained, 1e-9), 1 - 1e-12)
                 measure = -np.log1p(-share) if share > 1e-3 else share
                 z_squared = measure * max(1 / max(local, typical, 1e-300) - own, 1.0)

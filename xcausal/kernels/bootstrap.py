@@ -1,0 +1,87 @@
+"""Bounds for g, its gain and its lags, by a wild bootstrap of blocks of residuals.
+
+Each resample flips the sign of whole blocks of about √n steps. That keeps the residuals' memory, their
+seasonal variance and their gaps in place. The flips come from the seed alone, so all cells share them.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from xcausal.kernels.cells import Results
+from xcausal.kernels.jit import Floats
+from xcausal.kernels.moments import lagged_products
+from xcausal.kernels.options import IrfOptions
+from xcausal.kernels.regression import Reduced, Regression, residuals
+
+BOUNDED = ("irf", "gain", "mean_lag", "median_lag", "delay")
+
+
+def bounds(
+    regression: Regression,
+    reduced: Reduced,
+    g: Floats,
+    results: Results,
+    refit: Callable[[int, Floats], Results],
+    options: IrfOptions,
+) -> Results:
+    """``refit(cell, cross)`` describes a cell's fits to (resample, lag) right-hand sides."""
+    rest = residuals(regression, reduced.coefficients(g))
+    length = math.isqrt(rest.shape[1])
+    blocks = -(-rest.shape[1] // length)
+    flips = np.random.default_rng(options.seed).choice([-1.0, 1.0], (options.bootstrap, blocks))
+    found = {
+        f"{name}_{end}": np.full_like(results[name], np.nan)
+        for name in BOUNDED
+        for end in ("lower", "upper")
+    }
+    gram, _, _, count = reduced.equations
+    for cell in np.flatnonzero(np.isfinite(g).all(axis=1)):
+        scores = _block_scores(regression, cell, rest[cell], length, blocks)
+        size = g.shape[1]
+        scores = scores[:, :size] - scores[:, size:] @ _of(reduced.of_columns, cell)
+        # The fit has drawn the residuals in, and left them a share of the signal.
+        fitted = len(regression.offset) - (g[cell] == 0).sum()
+        scores -= (
+            scores.sum(axis=0)
+            * (scores != 0).any(axis=1, keepdims=True)
+            / max(scores.any(axis=1).sum(), 1)
+        )
+        scores *= math.sqrt(count[cell] / max(count[cell] - fitted, 1))
+        resampled = refit(cell, _of(gram, cell) @ g[cell] + flips @ scores)
+        for name in BOUNDED:
+            lower, upper = _interval(results[name][cell], resampled[name], options.alpha)
+            found[f"{name}_lower"][cell], found[f"{name}_upper"][cell] = lower, upper
+    return found
+
+
+def _of(array: Floats, cell: int) -> Floats:
+    return array[cell % len(array)]
+
+
+def _block_scores(
+    regression: Regression, cell: int, rest: Floats, length: int, blocks: int
+) -> Floats:
+    """(block, column): each block's part of Xᵀ times the residuals."""
+    width = regression.offset.max() + 1
+    spare = blocks * length - len(rest)
+    parts = np.pad(rest, (0, spare)).reshape(blocks, 1, length)
+    series = np.pad(_of(regression.predictors, cell), ((0, 0), (0, spare + width)))
+    reach = series[:, length * np.arange(blocks)[:, None] + np.arange(length + width)]
+    products = lagged_products(reach.swapaxes(0, 1), parts, width)
+    centring = parts.sum(axis=2) * _of(regression.column_means, cell)
+    return products[:, regression.offset, regression.variable, 0] - centring
+
+
+def _interval(estimate: Floats, resampled: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """The wider of the percentile interval and its reflection about the estimate.
+
+    Smoothing and the sign constraint bias the estimate. The resamples repeat the bias, and the
+    reflection undoes it.
+    """
+    defined = resampled[np.isfinite(resampled).reshape(len(resampled), -1).all(axis=1)]
+    if 2 * len(defined) < len(resampled):
+        return estimate * np.nan, estimate * np.nan
+    reach = abs(np.quantile(defined, [alpha / 2, 1 - alpha / 2], axis=0) - estimate).max(axis=0)
+    return estimate - reach, estimate + reach

@@ -1,0 +1,188 @@
+"""The impulse response y(t) = Σ g(j) x(t − j) + μ of every cell in a tile."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xcausal.kernels.bootstrap import bounds
+from xcausal.kernels.cells import Results, select, stack_seasons, where_usable
+from xcausal.kernels.classify import Series, Setting, classify, whitened
+from xcausal.kernels.flags import Classification, Status
+from xcausal.kernels.gaps import fill_short_gaps
+from xcausal.kernels.innovations import PARTS_OF_YEAR
+from xcausal.kernels.jit import Floats, Integers, Mask
+from xcausal.kernels.lags import describe
+from xcausal.kernels.options import IrfOptions
+from xcausal.kernels.regression import Regression, hold_fixed, regress, without_controls
+from xcausal.kernels.tile import (
+    Tile,
+    along_runs,
+    common_span,
+    cropped,
+    place,
+    standardise,
+    worst_status,
+)
+from xcausal.kernels.timeline import Timeline
+from xcausal.kernels.weights import Demands, Equations, Weights, fit_weights
+
+#: Rows that a fit must have beyond its parameters.
+SPARE_ROWS = 3
+
+
+def irf_tile(*blocks: NDArray[Any], timeline: Timeline, options: IrfOptions) -> Results:
+    """Every variable of an impulse response, as (cell, season, …), from x, y and the controls."""
+    tiles = prepare_each(blocks, timeline)
+    status = worst_status(_side_by_side([tile.status for tile in tiles]))
+
+    def estimate(cells: Mask, rows: Mask) -> Results:
+        usable = [tile.take(partial(select, cells=cells)) for tile in tiles]
+        return _estimate(usable, rows, timeline, options)
+
+    return stack_seasons([where_usable(status, partial(estimate, rows=r)) for r in tiles[0].rows])
+
+
+def prepare_each(blocks: tuple[NDArray[Any], ...], timeline: Timeline) -> list[Tile]:
+    """A tile for each block, within J steps of the period that all cover. An index stays one cell."""
+    placed = [
+        place([b], [slots], timeline) for b, slots in zip(blocks, timeline.slots, strict=True)
+    ]
+    span = common_span(_side_by_side([series.spans for series in placed]), timeline.max_lag)
+    return [standardise(cropped(series, span), timeline) for series in placed]
+
+
+def _side_by_side(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    """Join (cell, variable, …) arrays along the variables."""
+    return arrays[0] if len(arrays) == 1 else np.concatenate(np.broadcast_arrays(*arrays), axis=1)
+
+
+def _estimate(tiles: list[Tile], rows: Mask, timeline: Timeline, options: IrfOptions) -> Results:
+    x, y, *controls = tiles
+    max_lag = timeline.max_lag
+    lags = np.arange(-max_lag if options.side == "both" else 0, max_lag + 1)
+    filled = [fill_short_gaps(tile.values) for tile in tiles]
+    predictors = _side_by_side([filled[0], *filled[2:]])
+    regression = regress(predictors, y.values[:, 0], rows, max_lag, -lags[0])
+    count, columns = regression.equations.count, len(regression.offset)
+    spent = np.broadcast_to(np.maximum(x.spent, y.spent)[:, 0], len(count))
+
+    part_of_year = _part_of_year(timeline)
+    pair = [(tile.values[:, 0], full[:, 0]) for tile, full in zip((x, y), filled, strict=False)]
+    status = np.zeros(len(count), np.int8)
+    if controls:
+        held = _side_by_side(filled[2:])
+        rests = [without_controls(full, held, max_lag) for _, full in pair]
+        pair = [(rest + 0 * seen, rest) for (seen, _), rest in zip(pair, rests, strict=True)]
+        spent = spent + (columns - len(lags)) / np.minimum(x.count, y.count)[:, 0]
+        for rest in rests:
+            status[:] = np.where(np.fmax.reduce(abs(rest), axis=1) > 1e-5, status, Status.SINGULAR)
+    status[count * (1 - spent) < len(lags) + SPARE_ROWS] = Status.TOO_SHORT
+    status[_never_together(x, y, count)] = Status.NO_DATA
+
+    series: list[Series] = [whitened(seen, full, part_of_year) for seen, full in pair]
+    setting = Setting(max_lag, options.alpha, part_of_year, rows)
+    results = classify(series[0], series[1], spent, setting)
+    results |= _fit(regression, tiles, lags, results, status == Status.OK, options)
+    status[(status == Status.OK) & np.isnan(results["gain"])] = Status.SINGULAR
+    return results | {"n_samples": count.astype(np.int32), "status": status}
+
+
+def _never_together(x: Tile, y: Tile, count: Floats) -> Mask:
+    apart = count == 0
+    if apart.any():
+        apart &= np.isnan(x.values + y.values).all(axis=(1, 2))
+    return apart
+
+
+def _part_of_year(timeline: Timeline) -> Integers:
+    per_year, phase = timeline.steps_per_year, timeline.year_phase
+    if not timeline.anomalies or not per_year or phase is None or timeline.steps < per_year:
+        return np.empty(0, np.intp)
+    parts = np.arange(timeline.steps) % 12 if per_year == 12 else phase * PARTS_OF_YEAR
+    return along_runs(parts.astype(np.intp), timeline)
+
+
+def _fit(
+    regression: Regression,
+    tiles: list[Tile],
+    lags: Integers,
+    verdict: Results,
+    usable: Mask,
+    options: IrfOptions,
+) -> Results:
+    """Everything that follows from g, in the data's units."""
+    x, y, *controls = tiles
+    classes, direction = verdict["classification"], verdict["direction"]
+    reduced = hold_fixed(regression.equations, len(lags))
+    gram, cross, squares, count = reduced.equations
+    x_scale, y_scale = (np.broadcast_to(tile.scale[:, 0], len(count)) for tile in (x, y))
+    units = y_scale / x_scale
+    demands = _demands(lags, classes, x_scale, units, options)
+    demands.choices[~usable] = 0
+    weights = _solve(reduced.equations, demands, units, options)
+    g = weights.g
+    results = describe(g * units[:, None], lags, classes, direction)
+
+    explained = (g * (2 * cross - (gram @ g[..., None])[..., 0])).sum(axis=1)
+    level = _side_by_side([tile.mean / tile.scale for tile in (x, *controls)])
+    means = regression.column_means + level[:, regression.variable]
+    offset = regression.target_mean - (reduced.coefficients(g) * means).sum(axis=1)
+    correlation = _cross_correlation(regression.equations, len(lags))
+    results |= {
+        "intercept": y.mean[:, 0] + y_scale * offset,
+        "explained_variance": explained / np.where(squares > 0, squares, np.nan),
+        "smoothing": weights.smoothing * x_scale**2,
+        "cross_correlation": correlation,
+        "peak_lag": lags[abs(correlation).argmax(axis=1)].astype(float),
+    }
+    if not options.bootstrap:
+        return results
+
+    def refit(cell: int, resampled: Floats) -> Results:
+        """With the cell's own signs and smoothing."""
+        each = np.full(len(resampled), cell)
+        equations = Equations(gram[cell % len(gram)][None], resampled, squares[each], count[each])
+        signs = demands.signs[weights.choice[cell]][None]
+        same = Demands(signs, np.ones_like(each), weights.smoothing[each], demands.limit[each])
+        found = _solve(equations, same, units[each], options).g
+        return describe(found * units[cell], lags, classes[each], direction[each])
+
+    results |= bounds(regression, reduced, g, results, refit, options)
+    signs = demands.signs[weights.choice]
+    for name in ("irf_lower", "irf_upper"):
+        results[name][signs * results[name] < 0] = 0
+    return results
+
+
+def _demands(
+    lags: Integers, classes: NDArray[np.int8], x_scale: Floats, units: Floats, options: IrfOptions
+) -> Demands:
+    """The options, for standardised data: λ scales as x², and E₀ as (y/x)²."""
+    ones, sides = np.ones(len(lags)), np.where(lags < 0, -1.0, 1.0)
+    patterns = {
+        "positive": [ones],
+        "negative": [-ones],
+        "free": [0 * ones],
+        "auto": [ones, -ones, sides, -sides] if lags[0] < 0 else [ones, -ones],
+    }[options.sign]
+    feedback = classes == Classification.POTENTIALLY_HEN_OR_EGG
+    smoothing, limit = (
+        np.nan if value is None else value for value in (options.smoothing, options.max_roughness)
+    )
+    choices = np.minimum(np.where(feedback, 4, 2), len(patterns))
+    return Demands(np.array(patterns), choices, smoothing / x_scale**2, limit / units**2)
+
+
+def _solve(equations: Equations, demands: Demands, units: Floats, options: IrfOptions) -> Weights:
+    if options.solver == "native":
+        return fit_weights(equations, demands)
+    from xcausal.kernels.convex import fit_with_cvxpy
+
+    return fit_with_cvxpy(equations, demands, units, options.constraints)
+
+
+def _cross_correlation(equations: Equations, size: int) -> Floats:
+    squares = np.einsum("cii->ci", equations.gram)[:, :size] * equations.squares[:, None]
+    return equations.cross[:, :size] / np.sqrt(np.where(squares > 0, squares, np.nan))

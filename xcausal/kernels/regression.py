@@ -1,0 +1,108 @@
+"""The normal equations of a series on the lags of others, with some of those held fixed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xcausal.kernels.jit import Floats, Mask
+from xcausal.kernels.linalg import invert
+from xcausal.kernels.moments import lagged_products, whole_windows, window_moments
+from xcausal.kernels.weights import Equations
+
+
+class Regression(NamedTuple):
+    """Of y(t) on (variable, lag) columns, with lags ascending. Some parts have one cell for all."""
+
+    equations: Equations
+    #: (cell, column) and (cell,): means over the rows.
+    column_means: Floats
+    target_mean: Floats
+    #: (cell, variable, time): the predictors, with 0 in their gaps.
+    predictors: Floats
+    #: (cell, time): y, centred, and the rows. Both are indexed by the start of the window, t − J.
+    target: Floats
+    rows: Mask
+    #: Where the columns lie among the (variable, offset) of a window.
+    variable: np.ndarray
+    offset: np.ndarray
+
+
+def regress(predictors: Floats, y: Floats, wanted: Mask, max_lag: int, future: int) -> Regression:
+    """Regress (cell, time) y on lags 0 … J of (cell, variable, time) predictors.
+
+    The first predictor also enters at ``future`` negative lags. Rows are the ``wanted`` steps at
+    which y and all those lags exist.
+    """
+    steps, width = y.shape[-1], max_lag + future + 1
+    valid = ~np.isnan(predictors)
+    windows = whole_windows(valid[:, 0], width)
+    if predictors.shape[1] > 1:
+        windows &= whole_windows(valid[:, 1:].all(axis=1), max_lag + 1)
+    predictors = predictors if valid.all() else np.where(valid, predictors, 0.0)
+    target = np.zeros((max(len(y), len(windows)), steps))
+    target[:, : steps - max_lag] = y[:, max_lag:]
+    rows = windows & ~np.isnan(target) & np.roll(wanted, -max_lag)
+    shared = len(predictors) == 1 and (rows == rows[:1]).all()
+    count, means, gram = window_moments(predictors, rows[:1] if shared else rows, width)
+    count = np.broadcast_to(count, len(rows))
+
+    target[~rows] = 0
+    target_mean = target.sum(axis=1) / np.maximum(count, 1)
+    np.subtract(target, target_mean[:, None], out=target, where=rows)
+    lengths = [width] + [max_lag + 1] * (predictors.shape[1] - 1)
+    variable = np.repeat(np.arange(len(lengths)), lengths)
+    offset = np.concatenate([np.arange(length)[::-1] for length in lengths])
+    if len(lengths) == 1:
+        gram = gram[:, 0, ::-1, 0, ::-1]
+    else:
+        gram = gram[:, variable[:, None], offset[:, None], variable, offset]
+    cross = lagged_products(predictors, target[:, None], width)[:, offset, variable, 0]
+    equations = Equations(gram, cross, np.einsum("ct,ct->c", target, target), count)
+    means = means[:, variable, offset]
+    return Regression(equations, means, target_mean, predictors, target, rows, variable, offset)
+
+
+class Reduced(NamedTuple):
+    """The equations of the leading columns, once the others have explained all that they can."""
+
+    equations: Equations
+    #: (cell, other, leading) and (cell, other): the fits of the leading columns and of y.
+    of_columns: Floats
+    of_target: Floats
+
+    def coefficients(self, g: Floats) -> Floats:
+        """(cell, column): g, then the other columns' best coefficients given g."""
+        return np.hstack([g, self.of_target - (self.of_columns @ g[..., None])[..., 0]])
+
+
+def hold_fixed(equations: Equations, leading: int) -> Reduced:
+    gram, cross, squares, count = equations
+    if leading == cross.shape[1]:
+        return Reduced(equations, np.empty((1, 0, leading)), cross[:, :0])
+    held, mixed = gram[:, leading:, leading:], gram[:, leading:, :leading]
+    # A trace of ridge lets controls repeat each other.
+    inverse, _ = invert(held + 1e-10 * (held[:, :1, :1] + 1) * np.eye(held.shape[-1]))
+    of_columns, of_target = inverse @ mixed, (inverse @ cross[:, leading:, None])[..., 0]
+    reduced = Equations(
+        gram[:, :leading, :leading] - mixed.swapaxes(1, 2) @ of_columns,
+        cross[:, :leading] - (of_target[:, None] @ mixed)[:, 0],
+        squares - (of_target * cross[:, leading:]).sum(axis=1),
+        count,
+    )
+    return Reduced(reduced, of_columns, of_target)
+
+
+def residuals(regression: Regression, coefficients: Floats) -> Floats:
+    """(cell, time), indexed like ``regression.target``, with 0 outside the rows."""
+    rest = regression.target + (coefficients * regression.column_means).sum(axis=1, keepdims=True)
+    fits = rest.shape[1] - regression.offset.max()
+    for weight, v, i in zip(coefficients.T, regression.variable, regression.offset, strict=True):
+        rest[:, :fits] -= weight[:, None] * regression.predictors[:, v, i : i + fits]
+    return rest * regression.rows
+
+
+def without_controls(series: Floats, controls: Floats, max_lag: int) -> Floats:
+    """What lags 0 … J of the controls leave of (cell, time) series, with NaN where one is missing."""
+    regression = regress(controls, series, np.ones(series.shape[-1], bool), max_lag, 0)
+    rest = residuals(regression, hold_fixed(regression.equations, 0).of_target)
+    return np.roll(np.where(regression.rows, rest, np.nan), max_lag, axis=1)
