@@ -3,8 +3,10 @@
 from xcausal import accessor as accessor
 from xcausal import datasets, simulate
 from xcausal._version import __version__
+from xcausal.analyses.dynamics import dynamics
 from xcausal.analyses.fdr import fdr
 from xcausal.analyses.field import field_response
+from xcausal.analyses.granger import granger
 from xcausal.analyses.irf import irf
 from xcausal.analyses.regions import regions
 from xcausal.analyses.response import response
@@ -14,8 +16,10 @@ __all__ = [
     "__version__",
     "datasets",
     "decode",
+    "dynamics",
     "fdr",
     "field_response",
+    "granger",
     "irf",
     "regions",
     "response",

@@ -5,8 +5,10 @@ from typing import Any
 
 import xarray as xr
 
+from xcausal.analyses.dynamics import dynamics
 from xcausal.analyses.fdr import fdr
 from xcausal.analyses.field import field_response
+from xcausal.analyses.granger import granger
 from xcausal.analyses.irf import as_series, irf
 from xcausal.analyses.regions import regions
 from xcausal.analyses.response import response
@@ -31,6 +33,14 @@ class _Accessor:
     ) -> xr.Dataset:
         """The response of the whole grid as one state. See `xcausal.field_response`."""
         return field_response(self._data, variables, **options)
+
+    def granger(self, variables: str | Iterable[str] | None = None, **options: Any) -> xr.Dataset:
+        """How much each variable's past helps to forecast each other. See `xcausal.granger`."""
+        return granger(self._data, variables, **options)
+
+    def dynamics(self, variables: str | Iterable[str] | None = None, **options: Any) -> xr.Dataset:
+        """The continuous-time linear model of the state. See `xcausal.dynamics`."""
+        return dynamics(self._data, variables, **options)
 
 
 @xr.register_dataset_accessor("causal")

@@ -7,7 +7,7 @@ import xarray as xr
 
 from xcausal.analyses.state import build_state
 from xcausal.kernels.flags import Link
-from xcausal.kernels.options import ResponseOptions
+from xcausal.kernels.options import ResponseOptions, Score
 from xcausal.labels import (
     N_SAMPLES,
     PAIR,
@@ -22,8 +22,10 @@ from xcausal.labels import (
     lag_axis,
 )
 from xcausal.labels.geography import Maps
-from xcausal.labels.options import check_switch
+from xcausal.labels.options import check_switch, refuse
 
+#: A density in more dimensions cannot be learnt from a record.
+MAX_SCORE_VARIABLES = 6
 _BY_LAG = ("lag", *PAIR)
 
 TABLE = {
@@ -59,6 +61,7 @@ def response(
     pool: Dims = None,
     alpha: float = 0.05,
     standardize: bool = False,
+    score: Score | None = None,
 ) -> xr.Dataset:
     """Estimate how each variable responds to a kick in each other one, in every cell.
 
@@ -89,6 +92,11 @@ def response(
         The chance that an unrelated pair gets any link but ``none``.
     standardize
         Give responses, errors and degrees in units of standard deviations.
+    score
+        For a nonlinear system, use the general relation R(t) = −⟨x(t) ∇ln p(x(0))ᵀ⟩, where p is
+        the stationary density. Give ``"estimate"`` for a state of up to six variables, or a
+        function that returns ∇ln p for a (sample, variable) array. It sees the data in their own
+        units and around their own mean. ``degree`` and ``markov_p_value`` are then NaN.
 
     Returns
     -------
@@ -108,11 +116,12 @@ def response(
     common = Common(max_lag, dim, anomalies, detrend, season, pool, alpha)
     check_switch("standardize", standardize)
     state = build_state(data, variables, common, over=over, regions=regions, weights=weights)
+    _check_score(score, state.record.width)
 
     from xcausal.kernels.response import response_tile
 
     options = ResponseOptions(
-        alpha=float(alpha), standardize=bool(standardize), network=state.is_network
+        alpha=float(alpha), standardize=bool(standardize), network=state.is_network, score=score
     )
     return analyse(
         state.record,
@@ -125,5 +134,18 @@ def response(
             "season_applies_to": "the time of the perturbation" if common.seasons else None,
             "standardize": standardize,
             "over": state.over or None,
+            "score": "given" if callable(score) else score,
         },
     )
+
+
+def _check_score(score: object, width: int) -> None:
+    if score is None or callable(score):
+        return
+    if not isinstance(score, str) or score != "estimate":
+        raise refuse("score", score, "'estimate', or a function that returns ∇ln p")
+    if width > MAX_SCORE_VARIABLES:
+        raise ValueError(
+            f"score='estimate' takes a state of up to {MAX_SCORE_VARIABLES} variables, and this "
+            f"one has {width}. Name fewer, or leave score out for the linear response."
+        )

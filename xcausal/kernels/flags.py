@@ -11,6 +11,15 @@ class Status(IntEnum):
     SINGULAR = 4
 
 
+class DynamicsStatus(IntEnum):
+    OK = Status.OK
+    NO_DATA = Status.NO_DATA
+    TOO_SHORT = Status.TOO_SHORT
+    CONSTANT = Status.CONSTANT
+    SINGULAR = Status.SINGULAR
+    NO_LOGARITHM = 5
+
+
 class Classification(IntEnum):
     UNDEFINED = 0
     NONCAUSAL = 1

@@ -7,6 +7,8 @@ from typing import Any, Literal
 Sign = Literal["auto", "positive", "negative", "free"]
 Side = Literal["both", "past"]
 Solver = Literal["native", "cvxpy"]
+#: ∇ln p at (sample, variable) states, or the wish to have it estimated.
+Score = Callable[[Any], Any] | Literal["estimate"]
 
 
 @dataclass(frozen=True)
@@ -31,3 +33,4 @@ class ResponseOptions:
     standardize: bool = False
     #: Whether empty and constant elements leave the state, and short gaps are filled.
     network: bool = False
+    score: Score | None = None

@@ -1,5 +1,6 @@
 """Linear responses R(t) = C(t) C(0)⁻¹, as the regression of the state at s + t on the state at s."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from xcausal.kernels.links import classify_links, markov_p_value
 from xcausal.kernels.moments import pair_moments, zero_outside
 from xcausal.kernels.options import ResponseOptions
 from xcausal.kernels.response_errors import describe_noise, response_errors
+from xcausal.kernels.score import with_score
 from xcausal.kernels.state import (
     LEAST_DOF,
     UNIT_ROOT,
@@ -32,7 +34,7 @@ def response_tile(*blocks: NDArray[Any], timeline: Timeline, options: ResponseOp
     """Every variable of a response, as (cell, season, …)."""
 
     def estimate(tile: Tile, rows: Mask, elements: Integers) -> Results:
-        results = _standardised_response(tile, rows, timeline, options.alpha)
+        results = _standardised_response(tile, rows, timeline, options)
         if not options.standardize:
             ratio = unit_ratio(tile)
             for name in IN_UNITS:
@@ -40,14 +42,20 @@ def response_tile(*blocks: NDArray[Any], timeline: Timeline, options: ResponseOp
         return results
 
     tile = prepare_state(blocks, timeline, options.network)
-    return estimate_states(tile, estimate, options.network)
+    if not callable(options.score):
+        return estimate_states(tile, estimate, options.network)
+    # The user's density is of the whole state, around the data's own mean.
+    level = prepare_state(blocks, replace(timeline, anomalies=False), options.network).mean
+    return estimate_states(tile._replace(mean=level), estimate, network=False)
 
 
-def _standardised_response(tile: Tile, rows: Mask, timeline: Timeline, alpha: float) -> Results:
+def _standardised_response(
+    tile: Tile, rows: Mask, timeline: Timeline, options: ResponseOptions
+) -> Results:
     """The results in units of each variable's standard deviation, for a perturbation at ``rows``."""
     values, spent = tile.values, tile.spent.max(axis=1)
     size = values.shape[1]
-    complete = ~np.isnan(values).any(axis=1)
+    complete = np.all(~np.isnan(values), axis=1)
     series = zero_outside(values, complete)
     seasonal = not timeline.seasons.all()
     starts = complete & rows if seasonal else complete
@@ -72,7 +80,7 @@ def _standardised_response(tile: Tile, rows: Mask, timeline: Timeline, alpha: fl
         response, precision, moments, noise, slow * shortfall[:, None, None], dof
     )
     converges = (radius < UNIT_ROOT) & (not seasonal)
-    return {
+    results |= {
         "response": response,
         "degree": np.where(converges[:, None, None], powers - np.eye(size), np.nan),
         "degree_sum": np.einsum("clkj->ckj", response[:, 1:]),
@@ -80,9 +88,11 @@ def _standardised_response(tile: Tile, rows: Mask, timeline: Timeline, alpha: fl
         "markov_p_value": markov_p_value(series, starts, complete, noise, spent),
         "n_samples": moments.count[:, 1].astype(np.int32),
         "status": status,
-        **results,
-        **classify_links(response, results["p_value"], noise, dof[:, 1], alpha),
     }
+    if options.score is not None:
+        results |= with_score(tile, starts, status, timeline.max_lag + 1, options.score)
+    links = classify_links(results["response"], results["p_value"], noise, dof[:, 1], options.alpha)
+    return results | links
 
 
 def _sum_of_powers(step: Floats, radius: Floats) -> Floats:

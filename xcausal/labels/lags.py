@@ -34,6 +34,8 @@ class Coverage:
     state_size: int
     #: About how many parameters each series loses to its mean, trend and cycles.
     climate_terms: int
+    #: Whether a row holds the state at every lag, and not at one alone.
+    autoregressive: bool = False
 
     def rows(self, lag: int) -> int:
         """The rows of the poorest season and, for pairs, of the poorest lag up to ``lag``."""
@@ -49,7 +51,7 @@ class Coverage:
     def unknowns(self, lag: int) -> int:
         if self.windowed:
             return 2 * lag + 1 + (len(self.present) - 2) * (lag + 1)
-        return self.state_size
+        return self.state_size * (lag if self.autoregressive else 1)
 
     def fits(self, lag: int) -> bool:
         spent = self.climate_terms / max(self.runs * int(self._complete.sum()), 1)

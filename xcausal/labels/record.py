@@ -48,6 +48,7 @@ def align(
     over: Dims = None,
     windowed: bool = False,
     state_size: int | None = None,
+    autoregressive: bool = False,
     lag_option: str = "max_lag",
 ) -> Record:
     """Match series in time and space, reading none of their values.
@@ -62,6 +63,8 @@ def align(
         as in ``irf``. Otherwise it is the whole state at two steps.
     state_size
         The regressors in a row, if they are not the series and their elements along ``over``.
+    autoregressive
+        Whether a row holds those regressors at every lag up to ``max_lag``.
     lag_option
         What messages call ``common.max_lag``.
     """
@@ -91,6 +94,7 @@ def align(
         runs=prod(runs.values()),
         windowed=windowed,
         state_size=width if state_size is None else state_size,
+        autoregressive=autoregressive,
         lag_option=lag_option,
     )
     check = turn_check(list(series), timeline.slots, axis.labels)

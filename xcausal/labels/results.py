@@ -131,9 +131,9 @@ def label(
     return xr.Dataset(variables, whole_coordinates(coords), stored)
 
 
-def lag_axis(record: Record, first: int = 0) -> dict[str, xr.Variable]:
-    """The coordinate of lags from ``first`` to ``max_lag``."""
-    lags = np.arange(first, record.timeline.max_lag + 1, dtype=np.int32)
+def lag_axis(record: Record, first: int = 0, last: int | None = None) -> dict[str, xr.Variable]:
+    """The coordinate of lags from ``first`` to ``last``, which is ``max_lag`` by default."""
+    lags = np.arange(first, (last or record.timeline.max_lag) + 1, dtype=np.int32)
     attrs = {"long_name": "lag in time steps", "units": "1", "time_step": record.attrs["time_step"]}
     return {"lag": xr.Variable("lag", lags, attrs)}
 

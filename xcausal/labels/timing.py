@@ -15,7 +15,14 @@ _SPARSEST = 100
 
 
 def build_timeline(
-    axis: Axis, common: Common, *, runs: int, windowed: bool, state_size: int, lag_option: str
+    axis: Axis,
+    common: Common,
+    *,
+    runs: int,
+    windowed: bool,
+    state_size: int,
+    autoregressive: bool,
+    lag_option: str,
 ) -> Timeline:
     """The common period and, for windows, up to ``max_lag`` steps on either side of it."""
     _check_density(axis)
@@ -25,7 +32,7 @@ def build_timeline(
     seasons = _season_masks(axis, periods, common)
     present = [masks[id(own)] for own in slots]
     terms = _climate_terms(axis, common, runs, periods[present[windowed]])
-    coverage = Coverage(present, seasons, runs, windowed, state_size, terms)
+    coverage = Coverage(present, seasons, runs, windowed, state_size, terms, autoregressive)
     max_lag = choose_max_lag(coverage, common.max_lag, lag_option)
     if max_lag < reach:
         periods, slots = _crop(axis, max_lag)
