@@ -141,7 +141,7 @@ def particle_degrees(r):
 
 
 @pytest.mark.parametrize(
-    ("r", "degree", "overshoot"), [(0.5, 0.03637, 0.017), (1, 0.04305, 0.048), (2, 0.06261, 0.148)]
+    ("r", "degree", "overshoot"), [(0.5, 0.03637, 0.017), (1, 0.043055, 0.048), (2, 0.06261, 0.148)]
 )
 def test_anharmonic_particles_have_the_degree_of_their_covariance(r, degree, overshoot):
     true, linear = particle_degrees(r)
@@ -173,7 +173,7 @@ def test_embedding_does_not_replace_a_hidden_variable(dimension, wrong):
 
 def test_a_deep_embedding_passes_the_markov_check_and_stays_wrong():
     data = simulate.common_driver(0.02).run(100_000)
-    shallow, deep = (xcausal.response(embedded(data, d), max_lag=2) for d in (1, 10))
+    shallow, deep = (xcausal.response(embedded(data, d), anomalies=False) for d in (1, 10))
     assert shallow.markov_p_value < 1e-6
     assert deep.markov_p_value > 0.05
     assert deep.link.sel(Y_TO_Z).causal.decode() == "direct"

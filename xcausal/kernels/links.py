@@ -83,15 +83,20 @@ def markov_p_value(
     rows[:, :-1] &= starts[:, 1:]
     count, _, gram = window_moments(series, rows, 3)
 
-    def log_residual(*offsets: int) -> Floats:
-        """ln det of the covariance of the last offset, given the others."""
+    def log_residuals(*offsets: int) -> Floats:
+        """ln of the variance of each variable at each offset, given all before it."""
         index = (3 * np.arange(size) + np.array(offsets)[:, None]).ravel()
         chosen = gram.reshape(cells, 3 * size, 3 * size)[:, index[:, None], index]
-        return log_pivots(chosen)[:, -size:].sum(axis=1)
+        return log_pivots(chosen)[:, size:]
 
-    ratio = np.maximum(log_residual(1, 2) - log_residual(0, 1, 2), 0)
+    # A state that holds delayed copies repeats itself from step to step. Only what is new counts.
+    short, long = log_residuals(1, 2), log_residuals(1, 0, 2)
+    effects, causes = (~np.isnan(short)).sum(axis=1), (~np.isnan(long[:, :size])).sum(axis=1)
+    ratio = np.maximum(np.sum(short - long[:, size:], axis=1, where=~np.isnan(short)), 0)
     ratio /= np.maximum(noise.loudness.mean(axis=(1, 2)), 1)
-    tested, residual_dof = size**2, count * (1 - spent) - 2 * size
-    power = np.sqrt((size**4 - 4) / (2 * size**2 - 5)) if size > 1 else 1.0
-    dof = np.where(residual_dof > size, (residual_dof - 0.5) * power - tested / 2 + 1, np.nan)
+    tested = np.where(effects * causes > 0, effects * causes, np.nan)
+    residual_dof = count * (1 - spent) - size - causes
+    power = np.sqrt(np.maximum(tested**2 - 4, 1) / np.maximum(effects**2 + causes**2 - 5, 1))
+    dof = (residual_dof - (effects - causes + 1) / 2) * power - tested / 2 + 1
+    dof[residual_dof <= size] = np.nan
     return fdtrc(tested, dof, np.expm1(ratio / power) * dof / tested)
