@@ -1,7 +1,7 @@
 """Paired series whose true class is known.
 
-``SYSTEMS[name]`` is ``(true class, make)``; ``make(rng, n, steps)`` returns x and y, each (n, steps).
-Swapping x and y turns a causal system into an anticausal one.
+``SYSTEMS[name]`` is ``(true class, make)``; ``make(rng, n, steps)`` returns x and y, each (n,
+steps). Swapping x and y turns a causal system into an anticausal one.
 """
 
 import numpy as np

@@ -2,8 +2,8 @@
 
     minimise gᵀ(G + λΩ)g − 2cᵀg    subject to signs[i]·g[i] ≥ 0
 
-The method is block principal pivoting: guess which weights are off their bound, solve for those, and
-move every weight that breaks an optimality condition to the other set.
+The method is block principal pivoting: guess which weights are off their bound, solve for those,
+and move every weight that breaks an optimality condition to the other set.
 """
 
 import math
@@ -75,7 +75,7 @@ def _penalty_gradient(penalty: Floats, g: Floats, i: int) -> float:
 
 @inner
 def solve(problem: Problem, smoothing: float) -> int:
-    """Set ``problem.g``. Return the number of free weights, or −1 if their equations are singular."""
+    """Set ``problem.g``. Return the number of free weights, or −1 if they are singular."""
     gram, cross, penalty, signs, g, free, index, root, scratch = problem
     size, slack = len(g), scratch[1]
     tolerance = 1e-12 * math.sqrt(dot(cross, cross))
@@ -110,9 +110,8 @@ def solve(problem: Problem, smoothing: float) -> int:
             if free[i]:
                 breaks = signs[i] * g[i] < 0
             else:
-                breaks = (
-                    signs[i] * (slack[i] - smoothing * _penalty_gradient(penalty, g, i)) > tolerance
-                )
+                pull = slack[i] - smoothing * _penalty_gradient(penalty, g, i)
+                breaks = signs[i] * pull > tolerance
             scratch[0, i] = breaks
             broken += breaks
         if broken == 0:

@@ -128,7 +128,7 @@ def _subtract_fit(
 
 @inner
 def _sum_runs(runs: Floats, sums: Floats, counts: Floats, known_counts: Floats) -> bool:
-    """Sum and count the runs at each step. Return whether the counts differ from the last call's."""
+    """Sum and count the runs at each step. Return whether the counts have changed."""
     fill(sums, 0.0)
     fill(counts, 0.0)
     for run in range(len(runs)):

@@ -1,7 +1,8 @@
 """Bounds for g, its gain and its lags, by a wild bootstrap of blocks of residuals.
 
-Each resample flips the sign of whole blocks of about √n steps. That keeps the residuals' memory, their
-seasonal variance and their gaps in place. The flips come from the seed alone, so all cells share them.
+Each resample flips the sign of whole blocks of about √n steps. That keeps the residuals' memory,
+their seasonal variance and their gaps in place. The flips come from the seed alone, so all cells
+share them.
 """
 
 import math

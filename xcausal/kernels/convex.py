@@ -26,7 +26,7 @@ def fit_with_cvxpy(
     cells, size = equations.cross.shape
     weights = Weights(np.full((cells, size), np.nan), np.full(cells, np.nan), np.zeros(cells, int))
     for cell in np.flatnonzero(np.isfinite(smoothing) | np.isfinite(demands.limit)):
-        gram, rows = equations.gram[cell % len(equations.gram)], equations.count[cell]
+        gram, rows = equations.gram[cell % len(equations.gram)], equations.samples[cell]
         best = np.inf
         for choice, signs in enumerate(demands.signs[: demands.choices[cell]]):
             with _LOCK:

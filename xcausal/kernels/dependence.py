@@ -1,8 +1,9 @@
 """Are two series related at any lag within ±J?
 
-If they are not, the cross-correlations of their innovations are noise. A link leaves a shape in them,
-so a few shapes are tried at every lag: a spike, two smooth bumps, and what a pure delay between these
-two series would leave. That last one is the most powerful test of a regression on a lagged series.
+If they are not, the cross-correlations of their innovations are noise. A link leaves a shape in
+them, so a few shapes are tried at every lag: a spike, two smooth bumps, and what a pure delay
+between these two series would leave. That last one is the most powerful test of a regression on a
+lagged series.
 """
 
 from typing import NamedTuple
@@ -32,7 +33,8 @@ class Correlations(NamedTuple):
 
     #: (cell, 2, lag): the cross-correlation, with the first series leading by ``lag``.
     cross: Floats
-    #: (cell, 2, lag): its variance if the two are unrelated and white, given their sizes at each step.
+    #: (cell, 2, lag): its variance if the two are unrelated and white, given their sizes at each
+    #: step.
     variance: Floats
     #: (cell, 2, lag): the first series' autocorrelation.
     auto: Floats

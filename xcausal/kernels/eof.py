@@ -58,7 +58,7 @@ def field_anomalies(block: NDArray[Any], timeline: Timeline) -> Anomalies:
     status = tile.status[:, 0]
     usable = status == Status.OK
     values, scale = select(tile.values[:, 0], usable), tile.scale[usable, 0]
-    if (tile.count[usable] == timeline.runs * timeline.steps).all():
+    if (tile.samples[usable] == timeline.runs * timeline.steps).all():
         return Anomalies(status, without_joins(values, timeline), None, None, scale)
     observed = ~np.isnan(without_joins(values, timeline))
     values = without_joins(fill_short_gaps(values), timeline)

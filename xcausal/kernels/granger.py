@@ -34,7 +34,7 @@ def _estimate(tile: Tile, rows: Mask, elements: Integers, order: int, conditiona
     causality, flow = (_given_the_rest if conditional else _pair_by_pair)(gram)
 
     # The intercept takes one row, and the cycle and trend take their share.
-    climate = (tile.spent - 1 / tile.count).max(axis=1)
+    climate = (tile.spent - 1 / tile.samples).max(axis=1)
     dof = count * (1 - climate) - 1 - order * (size if conditional else min(size, 2))
     status = fit_status(np.isnan((causality + flow).sum(axis=(1, 2))), dof, complete)
     dof = np.maximum(dof, LEAST_DOF)[:, None, None]

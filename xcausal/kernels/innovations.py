@@ -31,7 +31,8 @@ class Innovations(NamedTuple):
 def innovations(observed: Floats, filled: Floats, part_of_year: Integers) -> Innovations:
     """Whiten (cell, time) series, even out their variance over the year, and tame their outliers.
 
-    ``filled`` is ``observed`` with its short gaps filled. ``part_of_year`` is empty without a calendar.
+    ``filled`` is ``observed`` with its short gaps filled. ``part_of_year`` is empty without a
+    calendar.
     """
     result = Innovations(np.empty(filled.shape), np.zeros((len(filled), MAX_ORDER + 1)))
     _innovations(observed, filled, part_of_year, *result)

@@ -45,7 +45,7 @@ def irf_tile(*blocks: NDArray[Any], timeline: Timeline, options: IrfOptions) -> 
 
 
 def prepare_each(blocks: tuple[NDArray[Any], ...], timeline: Timeline) -> list[Tile]:
-    """A tile for each block, within J steps of the period that all cover. An index stays one cell."""
+    """A tile for each block, cut to J steps around the common period. An index stays one cell."""
     placed = [
         place([b], [slots], timeline) for b, slots in zip(blocks, timeline.slots, strict=True)
     ]
@@ -65,7 +65,7 @@ def _estimate(tiles: list[Tile], rows: Mask, timeline: Timeline, options: IrfOpt
     filled = [fill_short_gaps(tile.values) for tile in tiles]
     predictors = _side_by_side([filled[0], *filled[2:]])
     regression = regress(predictors, y.values[:, 0], rows, max_lag, -lags[0])
-    count, columns = regression.equations.count, len(regression.offset)
+    count, columns = regression.equations.samples, len(regression.offset)
     spent = np.broadcast_to(np.maximum(x.spent, y.spent)[:, 0], len(count))
 
     part_of_year = _part_of_year(timeline)
@@ -75,7 +75,7 @@ def _estimate(tiles: list[Tile], rows: Mask, timeline: Timeline, options: IrfOpt
         held = _side_by_side(filled[2:])
         rests = [without_controls(full, held, max_lag) for _, full in pair]
         pair = [(rest + 0 * seen, rest) for (seen, _), rest in zip(pair, rests, strict=True)]
-        spent = spent + (columns - len(lags)) / np.minimum(x.count, y.count)[:, 0]
+        spent = spent + (columns - len(lags)) / np.minimum(x.samples, y.samples)[:, 0]
         for rest in rests:
             status[:] = np.where(np.fmax.reduce(abs(rest), axis=1) > 1e-5, status, Status.SINGULAR)
     status[count * (1 - spent) < len(lags) + SPARE_ROWS] = Status.TOO_SHORT

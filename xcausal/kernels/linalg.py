@@ -54,7 +54,7 @@ def subtract_rows(target: Floats, weights: Floats, rows: Floats, first: int) -> 
 
 @inner
 def factor(matrix: Floats, size: int, width: int, floor: float) -> int:
-    """Overwrite the upper triangle with U, where UᵀU is the leading ``size`` block. Return the rank.
+    """Overwrite the upper triangle with U, where UᵀU is the leading block. Return the rank.
 
     Columns from ``size`` to ``width`` are right-hand sides b, and become U⁻ᵀb. A pivot under
     ``floor`` zeroes its row, which takes that unknown out of the problem. The lower triangle is
@@ -114,7 +114,7 @@ def _multiply(a: Floats, b: Floats, product: Floats) -> None:
 
 
 def invert(matrices: Floats) -> tuple[Floats, Floats]:
-    """Inverses and log determinants of a stack of covariance matrices. NaN where one is singular."""
+    """Inverses and log determinants of a stack of covariance matrices, NaN where singular."""
     size = matrices.shape[-1]
     inverses = np.array(matrices, order="C").reshape(-1, size, size)
     log_determinants = np.empty(len(inverses))

@@ -35,7 +35,7 @@ def mode_response(components: NDArray[Any], penalty: Floats, *, timeline: Timeli
             continue
         lags = timeline.max_lag + 1 if penalty.any() else 1
         moments = pair_moments(series, complete & rows, complete, lags)
-        covariance = moments.start[0] / moments.count[0, :, None, None]
+        covariance = moments.start[0] / moments.samples[0, :, None, None]
         found["covariance"][pairs] = covariance[0]
         if penalty.any():
             damping = covariance[1:] @ np.linalg.inv(covariance[1:] + np.diag(penalty[0, kept]))

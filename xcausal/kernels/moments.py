@@ -109,7 +109,7 @@ def zero_outside(series: Floats, rows: Mask) -> Floats:
 class PairMoments(NamedTuple):
     """Centred sums over the pairs of steps (s, s + lag). Each starts with the axes (cell, lag)."""
 
-    count: Floats
+    samples: Floats
     #: (…, j, j): of the state at s.
     start: Floats
     #: (…, k, j): of k at s + lag with j at s.
@@ -190,7 +190,7 @@ class WindowMoments(NamedTuple):
     """Moments of the columns series[v, s + i] over the rows s, for offsets i within a window."""
 
     #: (cell,)
-    count: Floats
+    samples: Floats
     #: (cell, variable, offset)
     mean: Floats
     #: (cell, variable, offset, variable, offset), centred.

@@ -37,13 +37,14 @@ class Precedence(NamedTuple):
 def precedence(moments: Correlations) -> Precedence:
     cells, _, reach = moments.cross.shape
     result = Precedence(*np.zeros((4, cells, 2)))
-    _precedence(*moments, *_shapes(reach - TEST_REACH), *result)
+    shapes, overlaps, spans, weights = _shapes(reach - TEST_REACH)
+    _precedence(*moments, shapes, overlaps, spans, weights, *result)
     return result
 
 
 @cache
 def _shapes(max_lag: int) -> tuple[Floats, Floats, Integers, Floats]:
-    """Unit shapes over lags 1 … J, their autocorrelations, the lags they span, and their weights."""
+    """Unit shapes over lags 1 … J, their autocorrelations, their spans and their weights."""
     lag = np.arange(max_lag)
     decays = [np.exp(-lag / time) * (lag < 5 * time) for time in (1, 2.5, 6)]
     centres = lag[2::2]
@@ -54,7 +55,7 @@ def _shapes(max_lag: int) -> tuple[Floats, Floats, Integers, Floats]:
     weights = np.concatenate([share * group / group.sum() for share, group in groups])
     overlaps = np.array([np.correlate(shape, shape, "full")[max_lag - 1 :] for shape in shapes])
     spans = np.array([np.flatnonzero(shape)[[0, -1]] + [0, 1] for shape in shapes])
-    return shapes, overlaps, spans, weights / weights.sum()
+    return shapes, overlaps, spans.astype(np.intp), weights / weights.sum()
 
 
 @compiled

@@ -6,7 +6,7 @@ import numpy as np
 
 from xcausal.kernels.jit import Floats, Mask
 from xcausal.kernels.linalg import invert
-from xcausal.kernels.moments import lagged_products, whole_windows, window_moments
+from xcausal.kernels.moments import complete_steps, lagged_products, whole_windows, window_moments
 from xcausal.kernels.weights import Equations
 
 
@@ -37,7 +37,7 @@ def regress(predictors: Floats, y: Floats, wanted: Mask, max_lag: int, future: i
     valid = ~np.isnan(predictors)
     windows = whole_windows(valid[:, 0], width)
     if predictors.shape[1] > 1:
-        windows &= whole_windows(valid[:, 1:].all(axis=1), max_lag + 1)
+        windows &= whole_windows(complete_steps(predictors[:, 1:]), max_lag + 1)
     predictors = predictors if valid.all() else np.where(valid, predictors, 0.0)
     target = np.zeros((max(len(y), len(windows)), steps))
     target[:, : steps - max_lag] = y[:, max_lag:]
@@ -102,7 +102,7 @@ def residuals(regression: Regression, coefficients: Floats) -> Floats:
 
 
 def without_controls(series: Floats, controls: Floats, max_lag: int) -> Floats:
-    """What lags 0 … J of the controls leave of (cell, time) series, with NaN where one is missing."""
+    """What lags 0 … J of the controls leave of (cell, time) series, NaN where one is missing."""
     regression = regress(controls, series, np.ones(series.shape[-1], bool), max_lag, 0)
     rest = residuals(regression, hold_fixed(regression.equations, 0).of_target)
     return np.roll(np.where(regression.rows, rest, np.nan), max_lag, axis=1)

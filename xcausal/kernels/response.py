@@ -64,7 +64,7 @@ def _standardised_response(
     response = multiply(moments.cross, precision)
     response[:, 0] = np.eye(size)
 
-    dof = moments.count * (1 - spent[:, None]) - size
+    dof = moments.samples * (1 - spent[:, None]) - size
     status = fit_status(np.isnan(log_determinant).any(axis=1), dof.min(axis=1), complete)
     response[status != Status.OK] = 0
     dof = np.maximum(dof, LEAST_DOF)
@@ -86,7 +86,7 @@ def _standardised_response(
         "degree_sum": np.einsum("clkj->ckj", response[:, 1:]),
         "spectral_radius": radius,
         "markov_p_value": markov_p_value(series, starts, complete, noise, spent),
-        "n_samples": moments.count[:, 1].astype(np.int32),
+        "n_samples": moments.samples[:, 1].astype(np.int32),
         "status": status,
     }
     if options.score is not None:

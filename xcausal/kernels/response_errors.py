@@ -7,8 +7,8 @@ The residual of the regression at lag t sums t steps of noise, so it is correlat
 Here ρ is the residual's autocorrelation, which follows from R and the noise covariance, and w is
 that of the part of j that the other variables do not explain. Two terms that vanish for a Markov
 system with steady noise keep the level on real data: the memory left in the one-step residuals, and
-noise that is loud when the state is. The square of the bias from removing a mean and a trend is added,
-so that an interval around the estimate covers the truth.
+noise that is loud when the state is. The square of the bias from removing a mean and a trend is
+added, so that an interval around the estimate covers the truth.
 """
 
 import math
@@ -104,7 +104,7 @@ def response_errors(
     The bias of R is −(I − R) times the (cell, k, j) ``shortfall``.
     """
     if noise.starts.all():
-        overlap = moments.count
+        overlap = moments.samples
     else:
         starts = noise.starts[:, None].astype(float)
         overlap = lagged_products(starts, starts, response.shape[1])[:, :, 0, 0]

@@ -31,7 +31,7 @@ class Tile(NamedTuple):
     #: (season, time): the steps that each estimate is about.
     rows: Mask
     #: (cell, variable): the steps with data, and the share of them spent on removing the climate.
-    count: Floats
+    samples: Floats
     spent: Floats
     #: (cell, variable): the part of ``spent`` that went to the mean and the trend.
     spent_on_trend: Floats

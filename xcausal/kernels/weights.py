@@ -21,7 +21,7 @@ class Equations(NamedTuple):
     cross: Floats
     #: (cell,): the centred sum of squares of y, and the number of rows.
     squares: Floats
-    count: Floats
+    samples: Floats
 
 
 class Demands(NamedTuple):
