@@ -40,17 +40,17 @@ def irf_scipy(x, y, max_lag, max_roughness):
             return g
         return penalised(gram, cross, np.exp(brentq(excess, -8, 22, xtol=1e-6)) * rough)
 
-    return np.array([one(*normal_equations(a, b, max_lag)) for a, b in zip(x, y)])
+    return np.array([one(*normal_equations(a, b, max_lag)) for a, b in zip(x, y, strict=True)])
 
 
 def irf_cvxpy(x, y, max_lag, max_roughness):
-    """The same problem, compiled once by cvxpy and solved for each cell. Needs data of size near 1."""
+    """The same problem, compiled once by cvxpy and solved in each cell. Needs data near 1."""
     size, rows = 2 * max_lag + 1, x.shape[1] - 2 * max_lag
     root, target, g = cp.Parameter((size, size)), cp.Parameter(size), cp.Variable(size, nonneg=True)
     smooth = cp.norm(second_difference(max_lag) @ g) <= max_roughness**0.5
     problem = cp.Problem(cp.Minimize(cp.sum_squares(root @ g - target)), [smooth])
     fits = []
-    for a, b in zip(x, y):
+    for a, b in zip(x, y, strict=True):
         gram, cross = normal_equations(a, b, max_lag)
         root.value = cholesky(gram / rows)
         target.value = solve_triangular(root.value, cross / rows, trans=1)
@@ -79,7 +79,7 @@ def response_statsmodels(data, max_lag):
 
 
 def classify_granger(x, y, alpha=0.05, max_order=12):
-    """One pair's class from a VAR of the detrended pair (order by AIC) and three Bonferroni-corrected tests."""
+    """One pair's class from a VAR of the detrended pair (order by AIC), with Bonferroni."""
     from statsmodels.tsa.api import VAR
 
     model = VAR(detrend(np.c_[x, y], axis=0))

@@ -58,7 +58,9 @@ def filtered(lags, weights, explained, source, *args, noise=0.5):
 
     def make(rng, n, steps):
         x = source(rng, n, steps + 2 * PAD, *args)
-        signal = sum(w * np.roll(x, lag, axis=1) for lag, w in zip(lags, weights))[:, PAD:-PAD]
+        signal = sum(w * np.roll(x, lag, axis=1) for lag, w in zip(lags, weights, strict=True))[
+            :, PAD:-PAD
+        ]
         rest = ar(rng, n, steps, noise)
         return x[:, PAD:-PAD], explained**0.5 * signal / signal.std() + (
             1 - explained

@@ -34,7 +34,7 @@ TABLE = {
     "explained_variance": Quantity("share of the variance of y explained"),
     "mean_lag": Quantity("mean lag of the impulse response, in time steps"),
     "median_lag": Quantity("median lag of the impulse response, in time steps"),
-    "peak_lag": Quantity("lag of the peak of the impulse response, in time steps"),
+    "peak_lag": Quantity("lag of the largest cross-correlation, in time steps"),
     "delay": Quantity("delay of y after x, in time steps"),
     "gain_forward": Quantity("sum of the impulse response from lag 0 on", units="y/x"),
     "gain_backward": Quantity("sum of the impulse response at negative lags", units="y/x"),
@@ -223,6 +223,8 @@ def _check(options: IrfOptions) -> None:
     check_choice("solver", options.solver, get_args(Solver))
     check_count("bootstrap", options.bootstrap, 0, MAX_BOOTSTRAP)
     check_count("seed", options.seed, 0, 2**63 - 1)
+    if options.max_roughness == 0:
+        raise refuse("max_roughness", 0, "a number above 0")
     if options.smoothing is not None and options.max_roughness is not None:
         raise ValueError(
             f"smoothing={options.smoothing} and max_roughness={options.max_roughness} both set "

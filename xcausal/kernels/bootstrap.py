@@ -38,17 +38,14 @@ def bounds(
         for end in ("lower", "upper")
     }
     gram, _, _, count = reduced.equations
-    for cell in np.flatnonzero(np.isfinite(g).all(axis=1)):
+    for cell in np.flatnonzero(np.isfinite(g).all(axis=1)).tolist():
         scores = _block_scores(regression, cell, rest[cell], length, blocks)
         size = g.shape[1]
         scores = scores[:, :size] - scores[:, size:] @ _of(reduced.of_columns, cell)
-        # The fit has drawn the residuals in, and left them a share of the signal.
+        # The penalty leaves the residuals a share of the signal, and the fit has drawn them in.
+        used = scores.any(axis=1)
+        scores[used] -= scores.sum(axis=0) / max(used.sum(), 1)
         fitted = len(regression.offset) - (g[cell] == 0).sum()
-        scores -= (
-            scores.sum(axis=0)
-            * (scores != 0).any(axis=1, keepdims=True)
-            / max(scores.any(axis=1).sum(), 1)
-        )
         scores *= math.sqrt(count[cell] / max(count[cell] - fitted, 1))
         resampled = refit(cell, _of(gram, cell) @ g[cell] + flips @ scores)
         for name in BOUNDED:

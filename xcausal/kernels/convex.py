@@ -13,7 +13,7 @@ from xcausal.kernels.weights import Demands, Equations, Weights, fit_weights
 
 # cvxpy keeps global state while it compiles a problem.
 _LOCK = threading.Lock()
-_TOLERANCES = {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-11}
+_TOLERANCES = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-8}
 
 
 def fit_with_cvxpy(
@@ -68,11 +68,13 @@ def _solve(
         # The tolerances ask for more than it can always prove, which it reports as inaccuracy.
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         try:
-            problem.solve(solver=cp.CLARABEL, **_TOLERANCES)
+            problem.solve(solver=cp.CLARABEL, accept_unknown=True, **_TOLERANCES)
         except cp.SolverError:
             return np.inf, cross, np.nan
     if g.value is None:
         return np.inf, cross, np.nan
     # An interior-point method leaves dust of either sign on the bounds.
-    solution = np.where(signs * g.value < 0, 0, g.value)
-    return problem.value, solution, float(smooth.dual_value) / (2 * limit) if limited else smoothing
+    solution = np.asarray(g.value, float)
+    solution[signs * solution < 0] = 0
+    weight = float(smooth.dual_value) / (2 * limit) if limited else smoothing
+    return np.asarray(problem.value).item(), solution, weight

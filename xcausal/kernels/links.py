@@ -1,6 +1,7 @@
 """Which variables of a state are linked, and whether the state is complete."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import fdtrc
 
 from xcausal.kernels.cells import Results
@@ -19,7 +20,7 @@ def classify_links(
     """``link``, ``link_p_value``, ``onset_lag`` and ``peak_lag``, each (cell, effect, cause)."""
     penalty = lag_penalties(response.shape[1] - 1)
     link = np.empty(noise.covariance.shape, np.int8)
-    link_p_value, onset, peak = np.empty((3, *link.shape))
+    link_p_value, onset, peak = (np.empty(link.shape) for _ in range(3))
     _links(
         response, p_value, noise.covariance, noise.memory, noise.loudness, noise.heaviness,
         np.ascontiguousarray(dof), penalty, alpha, link, link_p_value, onset, peak,
@@ -38,7 +39,7 @@ def _links(
     dof: Floats,
     penalty: Floats,
     alpha: float,
-    link: Floats,
+    link: NDArray[np.int8],
     link_p_value: Floats,
     onset: Floats,
     peak: Floats,

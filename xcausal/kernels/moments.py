@@ -101,6 +101,11 @@ def _lagged_products(late: Floats, early: Floats, products: Floats) -> None:
                     products[cell, lag, k, j] = sums[lag]
 
 
+def complete_steps(values: Floats) -> Mask:
+    """(cell, time): where every variable of (cell, variable, time) values has data."""
+    return np.asarray(~np.isnan(values).any(axis=1))
+
+
 def zero_outside(series: Floats, rows: Mask) -> Floats:
     """(cell, variable, time) series with 0 where the (cell, time) mask is False."""
     return series if rows.all() else np.where(rows[:, None], series, 0.0)

@@ -1,4 +1,4 @@
-"""Linear responses R(t) = C(t) C(0)⁻¹, as the regression of the state at s + t on the state at s."""
+"""Linear responses R(t) = C(t) C(0)⁻¹: the regression of the state at s + t on the state at s."""
 
 from dataclasses import replace
 from typing import Any
@@ -52,7 +52,7 @@ def response_tile(*blocks: NDArray[Any], timeline: Timeline, options: ResponseOp
 def _standardised_response(
     tile: Tile, rows: Mask, timeline: Timeline, options: ResponseOptions
 ) -> Results:
-    """The results in units of each variable's standard deviation, for a perturbation at ``rows``."""
+    """The results in units of the standard deviations, for a perturbation at ``rows``."""
     values, spent = tile.values, tile.spent.max(axis=1)
     size = values.shape[1]
     complete = np.all(~np.isnan(values), axis=1)
@@ -97,4 +97,5 @@ def _standardised_response(
 
 def _sum_of_powers(step: Floats, radius: Floats) -> Floats:
     """(I − A)⁻¹, or I where the powers of A do not converge."""
-    return np.linalg.inv(np.eye(step.shape[-1]) - step * (radius < UNIT_ROOT)[:, None, None])
+    gap: Floats = np.eye(step.shape[-1]) - step * (radius < UNIT_ROOT)[:, None, None]
+    return np.asarray(np.linalg.inv(gap), float)

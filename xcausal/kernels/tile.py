@@ -149,8 +149,9 @@ def cropped(placed: Placed, span: Integers) -> Placed:
     cut = ((spans != placed.spans).any(axis=-1) & (first < stop)).any(axis=1)
     if not cut.any():
         return placed
-    values, _, offset, resolution = (
-        part if len(part) == len(span) else part.repeat(len(span), axis=0) for part in placed
+    values, offset, resolution = (
+        part if len(part) == len(span) else part.repeat(len(span), axis=0)
+        for part in (placed.values, placed.offset, placed.resolution)
     )
     step = np.arange(values.shape[-1])
     outside = (step < first[cut]) | (step >= stop[cut])

@@ -48,8 +48,8 @@ def fit_weights(equations: Equations, demands: Demands) -> Weights:
     frequency, lag = np.pi * (np.arange(FREQUENCIES) + 0.5) / FREQUENCIES, np.arange(size)
     transform = np.cos(np.outer(frequency, lag)) * (1 - lag / size) * np.where(lag, 2, 1)
     curvature = (2 - 2 * np.cos(frequency)) ** 2
-    contiguous = map(np.ascontiguousarray, (*equations, *demands))
-    _fit(*contiguous, new_problem(size), transform, curvature, *weights)
+    equations = Equations._make(map(np.ascontiguousarray, equations))
+    _fit(*equations, *demands, new_problem(size), transform, curvature, *weights)
     return weights
 
 
