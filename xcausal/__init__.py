@@ -4,6 +4,7 @@ from xcausal import accessor as accessor
 from xcausal import datasets, simulate
 from xcausal._version import __version__
 from xcausal.analyses.dynamics import dynamics
+from xcausal.analyses.experiments import perturb, sensitivity, strength
 from xcausal.analyses.fdr import fdr
 from xcausal.analyses.field import field_response
 from xcausal.analyses.granger import granger
@@ -21,7 +22,10 @@ __all__ = [
     "field_response",
     "granger",
     "irf",
+    "perturb",
     "regions",
     "response",
+    "sensitivity",
     "simulate",
+    "strength",
 ]

@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 
 from xcausal.analyses.dynamics import dynamics
+from xcausal.analyses.experiments import perturb, sensitivity, strength
 from xcausal.analyses.fdr import fdr
 from xcausal.analyses.field import field_response
 from xcausal.analyses.granger import granger
@@ -14,6 +15,7 @@ from xcausal.analyses.regions import regions
 from xcausal.analyses.response import response
 from xcausal.labels import Dims, pick
 from xcausal.labels.flags import decode
+from xcausal.labels.modal import Pattern
 
 Series = str | xr.DataArray
 
@@ -53,6 +55,18 @@ class DatasetAccessor(_Accessor):
         """The impulse response of y to x, each a name or a DataArray. See `xcausal.irf`."""
         series = pick(self._data, x, y, *as_series(controls), dim=options.get("dim"))
         return irf(series[0], series[1], controls=series[2:], **options)
+
+    def perturb(self, pattern: Pattern) -> xr.Dataset:
+        """This field's response to a pattern or a region mask. See `xcausal.perturb`."""
+        return perturb(self._data, pattern)
+
+    def sensitivity(self, target: Pattern) -> xr.Dataset:
+        """Where a perturbation of this field moves the target most. See `xcausal.sensitivity`."""
+        return sensitivity(self._data, target)
+
+    def strength(self) -> xr.Dataset:
+        """This field's outgoing and incoming influence. See `xcausal.strength`."""
+        return strength(self._data)
 
     def fdr(self, q: float = 0.05, dim: Dims = None) -> xr.Dataset:
         """This result, less what fails false-discovery control. See `xcausal.fdr`."""

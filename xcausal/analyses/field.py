@@ -12,6 +12,7 @@ import xarray as xr
 from xcausal.analyses.response import TABLE as RESPONSE
 from xcausal.analyses.state import series_bytes, series_operand
 from xcausal.execution import Operand, Output, map_tiles, sum_tiles
+from xcausal.kernels.timeline import Timeline
 from xcausal.labels import (
     PAIR,
     STATUS,
@@ -31,6 +32,8 @@ from xcausal.labels import (
 from xcausal.labels.fields import grid_coords, side_by_side
 from xcausal.labels.geography import Maps, cell_areas, check_keys, check_no_ensemble, map_for
 from xcausal.labels.grid import portable
+from xcausal.labels.merged import TurnCheck, turn_check
+from xcausal.labels.modal import ridge_penalty
 from xcausal.labels.options import check_count, is_number, listing, refuse
 from xcausal.labels.results import text_axis, whole_coordinates
 from xcausal.labels.state import check_series
@@ -47,6 +50,11 @@ AMONG_MODES = {
     name: replace(RESPONSE[name], units="1")
     for name in ("response", "degree", "spectral_radius", "markov_p_value", "n_samples", "status")
 } | {"covariance": Quantity("covariance of the principal components", PAIR)}
+
+BY_MODE = {
+    "variance_fraction": Quantity("the mode's share of its variable's variance"),
+    "distinct": Quantity("1 if the mode stands out from the noise"),
+}
 
 #: Each variable has these, with its name as a prefix.
 MAPS = {
@@ -86,7 +94,8 @@ def field_response(
         and ``pool`` is part of the grid. Dask arrays give a lazy result.
     modes
         The EOFs to keep of each variable: one number, or one for each name. The default is 20, or
-        fewer to leave 10 rows of the regression for each mode.
+        fewer to leave 10 rows of the regression for each mode. Of these it leaves out any that
+        does not stand out from the noise: its component is NaN, and its pattern 0.
     ridge
         A share of each variable's variance that is added to that of its modes in C(0). It halves
         the response to a mode that holds this share, and hardly touches much larger ones.
@@ -125,16 +134,14 @@ def field_response(
     maps, reduced = {}, []
     for name, array in record.series.items():
         areas = cell_areas(name, array, grids[name], map_for("weights", weights, name, data))
-        reduced.append(_leading_modes(record, name, areas, counts[name], common))
+        automatic = modes is None or (isinstance(modes, Mapping) and name not in modes)
+        reduced.append(_leading_modes(record, name, areas, counts[name], automatic, common))
         maps[name] = _maps(record, name, areas, reduced[-1]["components"], common)
-    components, fraction = (
-        xr.Variable.concat([part[key] for part in reduced], "mode")
-        for key in ("components", "fraction")
-    )
-    penalty = ridge / fraction.where(fraction > 0, 1)
-    among_modes = _among_modes(record, components, penalty, counts, common)
-    among_modes["variance_fraction"] = fraction.astype(record.dtype)
-    among_modes["variance_fraction"].attrs = Quantity("share of its variable's variance").attrs({})
+    joined = {key: xr.Variable.concat([one[key] for one in reduced], "mode") for key in reduced[0]}
+    penalty = ridge_penalty(ridge, joined["variance_fraction"])
+    among_modes = _among_modes(record, joined["components"], penalty, counts, common)
+    for key, quantity in BY_MODE.items():
+        among_modes[key] = ("mode", joined[key].data, quantity.attrs({}))
     variables_, coords = side_by_side(maps)
     _check_names(among_modes, [*variables_, *coords, *over])
     result = among_modes.assign_coords(whole_coordinates(coords)).assign(variables_)
@@ -171,9 +178,9 @@ def _mode_counts(modes: Modes, cells: Mapping[str, int], record: Record) -> dict
 
 
 def _leading_modes(
-    record: Record, name: str, areas: xr.Variable, modes: int, common: Common
+    record: Record, name: str, areas: xr.Variable, modes: int, drop_noise: bool, common: Common
 ) -> dict[str, xr.Variable]:
-    """``components`` (mode, row), where a row is a step of a run, and ``fraction`` (mode)."""
+    """``components`` (mode, row), where a row is a step of a run, and `BY_MODE`."""
     from xcausal.kernels.eof import principal_components, sketch_columns, time_products
 
     operand, on_axis = series_operand(record, name, common)
@@ -191,11 +198,12 @@ def _leading_modes(
         cell_bytes=series_bytes(record),
     )
     return map_tiles(
-        partial(principal_components, modes=modes),
+        partial(principal_components, modes=modes, drop_noise=drop_noise),
         [Operand(total, total.dims) for total in sums.values()],
         {
             "components": Output({"mode": modes, "row": rows}, np.float64),
-            "fraction": Output({"mode": modes}, np.float64),
+            "variance_fraction": Output({"mode": modes}, record.dtype),
+            "distinct": Output({"mode": modes}, np.int8),
         },
         cell_bytes=0,
     )
@@ -243,8 +251,6 @@ def _among_modes(
     common: Common,
 ) -> xr.Dataset:
     """The regression among the modes, and the series that it was fitted on."""
-    from xcausal.kernels.modes import mode_response
-
     # The components take the stamps of the first variable, in order.
     timeline, first = record.timeline, next(iter(record.series.values()))
     *pool, time = core = record.operands[0].core[-len(common.pooled) - 1 :]
@@ -261,10 +267,13 @@ def _among_modes(
         timeline=replace(timeline, slots=(slots[stamps],)),
         coords={},
         width=len(labels),
+        check=None,
     )
+    first = first.isel({time: stamps})
+    check = turn_check(list(counts), modal.timeline.slots * len(counts), first.get_index(time))
     result = analyse(
         modal,
-        mode_response,
+        partial(_fit_modes, check=record.check and check, counts=tuple(counts.values())),
         AMONG_MODES,
         analysis="field_response",
         axes=lag_axis(record) | pair_axes(labels, ["1"]),
@@ -273,7 +282,7 @@ def _among_modes(
     season = ["season"] if record.season_axis else []
     kicked = timeline.seasons[:, slots[stamps]].astype(np.int8)
     coords: dict[Any, Any] = {
-        **_run_coords(first.isel({time: stamps}), core),
+        **_run_coords(first, core),
         "mode": text_axis("mode", labels, "variable and number of the mode"),
         "mode_variable": text_axis("mode", owners, "variable of the mode"),
         "time_index": (time, slots[stamps].astype(np.int32), _about("steps from the first stamp")),
@@ -284,6 +293,16 @@ def _among_modes(
         principal_component=series,
         in_season=((*season, time), kicked if season else kicked[0], _about("1 at a kick's steps")),
     )
+
+
+def _fit_modes(
+    *blocks: np.ndarray, timeline: Timeline, check: TurnCheck | None, counts: tuple[int, ...]
+) -> dict[str, np.ndarray]:
+    from xcausal.kernels.modes import mode_response
+
+    if check is not None:
+        check(np.split(blocks[0], np.cumsum(counts[:-1]), axis=1))
+    return mode_response(*blocks, timeline=timeline)
 
 
 def _run_coords(array: xr.DataArray, dims: tuple[Hashable, ...]) -> dict[Hashable, xr.Variable]:

@@ -106,23 +106,44 @@ def time_products(
 
 
 def principal_components(
-    products: Floats, trace: Floats, coverage: Floats, mean: Floats, *, modes: int
+    products: Floats, trace: Floats, coverage: Floats, mean: Floats, *, modes: int, drop_noise: bool
 ) -> Results:
-    """``components`` (1, mode, row) of variance 1, and each one's ``fraction`` of the variance.
+    """``components`` (1, mode, row) of variance 1, each rising with the field's ``mean``.
 
-    Each rises with the field's ``mean``. They are NaN at gaps,
-    and for modes beyond the rank of the field.
+    They are NaN at gaps, and for modes beyond the rank of the field. ``variance_fraction`` is each
+    one's share, and ``distinct`` says whether it stands out from the noise.
     """
-    components, fraction = np.full((modes, coverage.shape[1]), np.nan), np.zeros(modes)
+    components = np.full((modes, coverage.shape[1]), np.nan)
+    fraction, distinct = np.zeros((2, modes))
     if trace[0] > 0:
         covered = coverage[0] >= LEAST_COVERAGE * coverage.max()
         # Leaving out rows spoils orthogonality, and this restores it.
-        vectors, lengths, _ = np.linalg.svd(_scores(products[0], modes)[covered], False)
-        rank = np.count_nonzero(lengths**2 > NEGLIGIBLE * lengths[0] ** 2)
-        signs = np.where(mean[0, covered] @ vectors < 0, -1, 1)
-        components[:rank, covered] = (vectors * signs).T[:rank] * np.sqrt(len(vectors))
-        fraction[:rank] = lengths[:rank] ** 2 / trace[0]
-    return {"components": components[None], "fraction": fraction[None]}
+        scores = _scores(products[0], _looked_at(modes))[covered]
+        vectors, lengths, _ = np.linalg.svd(scores, full_matrices=False)
+        variances = lengths[lengths**2 > NEGLIGIBLE * lengths[0] ** 2] ** 2
+        above_noise = _above_noise(variances, modes)
+        count = above_noise if drop_noise else min(modes, len(variances))
+        vectors = vectors[:, :count] * np.where(mean[0, covered] @ vectors[:, :count] < 0, -1, 1)
+        components[:count, covered] = vectors.T * np.sqrt(len(vectors))
+        fraction[:count], distinct[:above_noise] = variances[:count] / trace[0], 1
+    found = {"components": components, "variance_fraction": fraction, "distinct": distinct}
+    return {name: values[None] for name, values in found.items()}
+
+
+def _looked_at(modes: int) -> int:
+    """How far down the spectrum the noise floor is read."""
+    return max(2 * modes, 20)
+
+
+def _above_noise(variances: Floats, modes: int) -> int:
+    """The leading modes, up to ``modes``, that have twice the variance of the last looked at.
+
+    Independent noise in each cell gives a flat spectrum, and a field's own structure a falling
+    one. All count if the field has no more, or if none stands out.
+    """
+    if len(variances) <= modes:
+        return len(variances)
+    return int(np.count_nonzero(variances[:modes] >= 2 * variances[-1])) or modes
 
 
 def _scores(products: Floats, modes: int) -> Floats:
