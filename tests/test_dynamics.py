@@ -98,6 +98,47 @@ def test_units_follow_the_input():
     assert model.cause_units.values.tolist() == ["m", "K", "K"]
 
 
+def test_a_network_leaves_out_its_empty_elements_and_keeps_the_sizes_of_the_rest():
+    drift, data = DRIFTS["oscillating"], sampled(DRIFTS["oscillating"])
+    stations = data.assign(dry=0 * data.x)[["x", "dry", "y", "z"]].to_dataarray("station")
+    model = stations.causal.dynamics(over="station", **EXACT)
+    assert_allclose(model.drift.drop_sel(cause="dry", effect="dry"), drift, atol=1e-9)
+    assert_allclose(model.decay_time, [10, 10, 2, np.nan])
+    assert_allclose(model.optimal_growth[4], np.linalg.norm(expm(-4 * drift), 2) ** 2)
+    assert model.optimal_perturbation[4].isnull().values.tolist() == [False, True, False, False]
+
+
+def test_regions_are_the_means_of_their_cells():
+    data = simulate.Langevin(DRIFTS["oscillating"]).run(500).to_dataarray("region")
+    cells = data.drop_vars("region").isel(region=xr.DataArray([0, 0, 1, 2, 2], dims="cell"))
+    model = cells.causal.dynamics(regions=xr.DataArray([1, 1, 2, 3, 3], dims="cell"))
+    assert_allclose(model.drift, data.causal.dynamics(over="region").drift, atol=1e-10)
+
+
+@pytest.mark.parametrize("season", [None, "DJF", ["DJF", "JJA"]])
+def test_a_saved_field_has_the_logarithm_of_its_response(season, tmp_path):
+    data = xcausal.datasets.pacific().astype(float).drop_isel(time=range(100, 110))
+    data.causal.field_response(modes=2, season=season).to_netcdf(tmp_path / "field.nc")
+    field = xr.load_dataset(tmp_path / "field.nc")
+    model = field.causal.dynamics()
+    assert_allclose(expm(-model.drift.values), field.response.sel(lag=1), atol=1e-9)
+    assert model.degree.notnull().all() == (season is None)
+    assert model.u_optimal_perturbation.units == "m s-1"
+    assert model.time_step == field.time_step
+    with pytest.raises(ValueError, match="Give the other options to field_response"):
+        field.causal.dynamics(season="JJA")
+
+
+def test_a_field_with_all_its_modes_grows_as_its_cells_do(computes):
+    data = simulate.Langevin(DRIFTS["oscillating"]).run(300, grid={"member": 3})
+    data = data.assign(land=np.nan * data.x).to_dataarray("cell", name="t").chunk()
+    lazy = data.causal.field_response(modes=3, pool="member").causal.dynamics(at_lag=[1, 2])
+    assert computes.count == 0
+    cells = data.causal.dynamics(over="cell", pool="member", at_lag=[1, 2])
+    assert_allclose(lazy.optimal_growth, cells.optimal_growth, rtol=1e-8)
+    assert_allclose(abs(lazy.t_optimal_perturbation), abs(cells.optimal_perturbation), rtol=1e-6)
+
+
 def test_enso_is_a_damped_oscillation_of_a_few_years(shared_data):
     indices = xr.load_dataset(shared_data / "series" / "xro_indices_oras5.nc")
     model = indices.causal.dynamics(["Nino34", "WWV"])

@@ -91,6 +91,13 @@ def test_a_shared_cycle_and_trend_leave_the_level_at_alpha():
     assert 0.04 < (data.causal.granger(order=2).p_value < 0.05).sum() / 8000 < 0.065
 
 
+def test_a_network_leaves_out_its_empty_elements(data):
+    stations = data.assign(dry=0 * data.x)[["x", "dry", "y", "z"]].to_dataarray("station")
+    network, plain = stations.causal.granger(over="station", order=2), data.causal.granger(order=2)
+    assert network.p_value.sel(cause="dry").isnull().all()
+    xr.testing.assert_allclose(network.sel(cause=plain.cause, effect=plain.effect), plain)
+
+
 def test_a_perfect_forecast_is_significant(data):
     result = xcausal.granger({"x": data.x, "copy": data.x.shift(time=1)}, anomalies=False)
     assert result.p_value.sel(effect="copy", cause="x") < 1e-100
@@ -100,7 +107,7 @@ def test_a_perfect_forecast_is_significant(data):
     ("options", "message"),
     [
         ({"order": 0}, "order=0"),
-        ({"order": 100}, "the largest that fits is order=59"),
+        ({"order": 100}, "the largest that fits is order=58"),
         ({"conditional": "no"}, "True or False"),
     ],
 )

@@ -9,6 +9,7 @@ from xcausal.analyses.fdr import fdr
 from xcausal.analyses.field import field_response
 from xcausal.analyses.granger import granger
 from xcausal.analyses.irf import irf
+from xcausal.analyses.rebuild import rebuild
 from xcausal.analyses.regions import regions
 from xcausal.analyses.response import response
 from xcausal.labels.flags import decode
@@ -23,6 +24,7 @@ __all__ = [
     "granger",
     "irf",
     "perturb",
+    "rebuild",
     "regions",
     "response",
     "sensitivity",

@@ -11,6 +11,7 @@ from xcausal.analyses.fdr import fdr
 from xcausal.analyses.field import field_response
 from xcausal.analyses.granger import granger
 from xcausal.analyses.irf import as_series, irf
+from xcausal.analyses.rebuild import rebuild
 from xcausal.analyses.regions import regions
 from xcausal.analyses.response import response
 from xcausal.labels import Dims, pick
@@ -67,6 +68,12 @@ class DatasetAccessor(_Accessor):
     def strength(self) -> xr.Dataset:
         """This field's outgoing and incoming influence. See `xcausal.strength`."""
         return strength(self._data)
+
+    def rebuild(
+        self, x: xr.DataArray | xr.Dataset, y: xr.DataArray | None = None, **options: Any
+    ) -> xr.Dataset:
+        """The series that this `irf` result predicts from x. See `xcausal.rebuild`."""
+        return rebuild(self._data, x, y, **options)
 
     def fdr(self, q: float = 0.05, dim: Dims = None) -> xr.Dataset:
         """This result, less what fails false-discovery control. See `xcausal.fdr`."""

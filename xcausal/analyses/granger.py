@@ -5,6 +5,7 @@ from functools import partial
 
 import xarray as xr
 
+from xcausal.analyses.state import build_state
 from xcausal.labels import (
     N_SAMPLES,
     PAIR,
@@ -15,13 +16,10 @@ from xcausal.labels import (
     Dims,
     Quantity,
     Season,
-    align,
     analyse,
-    choose_state,
-    pair_axes,
 )
+from xcausal.labels.geography import Maps
 from xcausal.labels.options import check_count, check_switch
-from xcausal.labels.units import units_of
 
 #: Their Gram matrix and its copies take about 1 GB for one cell.
 MAX_COLUMNS = 4000
@@ -40,6 +38,9 @@ def granger(
     data: Data,
     variables: str | Iterable[str] | None = None,
     *,
+    over: Dims = None,
+    regions: Maps = None,
+    weights: Maps = None,
     order: int = 1,
     conditional: bool = True,
     dim: str | None = None,
@@ -58,7 +59,7 @@ def granger(
 
     Parameters
     ----------
-    data, variables, dim, anomalies, detrend, pool
+    data, variables, over, regions, weights, dim, anomalies, detrend, pool
         As in `response`.
     order
         The past steps of each variable that a forecast uses. Liang's flow always uses one.
@@ -90,9 +91,18 @@ def granger(
     check_count("order", order, 1)
     check_switch("conditional", conditional)
     common = Common(order, dim, anomalies, detrend, season, pool, alpha)
-    state = choose_state(data, variables, dim)
-    size = None if conditional else 2
-    record = align(state, common, state_size=size, autoregressive=True, lag_option="order")
+    state = build_state(
+        data,
+        variables,
+        common,
+        over=over,
+        regions=regions,
+        weights=weights,
+        state_size=None if conditional else 2,
+        autoregressive=True,
+        lag_option="order",
+    )
+    record = state.record
     columns = record.width * (int(order) + 1)
     if columns > MAX_COLUMNS:
         raise ValueError(
@@ -102,16 +112,16 @@ def granger(
 
     from xcausal.kernels.granger import granger_tile
 
-    units = [units_of(array) for array in record.series.values()]
     return analyse(
         record,
-        partial(granger_tile, conditional=bool(conditional), network=False),
+        partial(granger_tile, conditional=bool(conditional), network=state.is_network),
         TABLE,
         analysis="granger",
-        axes=pair_axes(list(record.series), units),
+        axes=state.axes,
         attrs={
             "season_applies_to": "the latest past step" if common.seasons else None,
             "conditional": conditional,
+            "over": state.over or None,
         },
         work_bytes=8 * 8 * columns**2,
     )

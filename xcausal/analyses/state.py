@@ -52,15 +52,18 @@ def build_state(
     over: Dims = None,
     regions: Maps = None,
     weights: Maps = None,
-    lag_option: str = "max_lag",
+    **fit: Any,
 ) -> State:
-    """Choose, average and match the series. Only a mask of labels is read."""
+    """Choose, average and match the series. Only a mask of labels is read.
+
+    ``fit`` describes the regression to `align`.
+    """
     series = choose_state(data, variables, common.dim)
     over = as_names("over", over)
     if regions is None and weights is not None:
         raise ValueError("weights= sets the areas in the means of regions=, which is not given.")
     if regions is None:
-        record = align(series, common, over=over, lag_option=lag_option)
+        record = align(series, common, over=over, **fit)
         return State(record, element_axes(record.series, over), over)
 
     check_keys("regions", regions, series)
@@ -69,14 +72,14 @@ def build_state(
     grids = {name: _averaged_dims(array, masks[name]) for name, array in series.items()}
     averaged = tuple(dict.fromkeys(dim for grid in grids.values() for dim in grid))
     _check_averaged(series, masks, averaged, over, common)
-    cells = align(series, common, over=(*averaged, *over), state_size=1, lag_option=lag_option)
+    cells = align(series, common, over=(*averaged, *over), **fit | {"state_size": 1})
     means = dict(cells.series)
     for name, mask in masks.items():
         if mask is not None and grids[name]:
             areas = map_for("weights", weights, name, data)
             means[name] = _region_means(cells, name, grids[name], mask, areas, common)
     over = (REGION, *over)
-    record = replace(align(means, common, over=over, lag_option=lag_option), dtype=cells.dtype)
+    record = replace(align(means, common, over=over, **fit), dtype=cells.dtype)
     return State(record, element_axes(record.series, over), over)
 
 
