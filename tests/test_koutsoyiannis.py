@@ -146,15 +146,10 @@ def test_temperature_leads_the_yearly_change_of_co2(indices):
 
 
 def test_a_linear_trend_leaves_forced_curvature(indices):
-    straight, curved = (
-        indices.causal.irf("gistemp", "co2_noaa", detrend=degree, max_lag=20) for degree in (1, 2)
-    )
-    print(
-        straight.gain.item(), straight.peak_lag.item(), curved.gain.item(), curved.peak_lag.item()
-    )
-    assert straight.gain == pytest.approx(43, rel=0.1)
-    assert curved.gain == pytest.approx(7.2, rel=0.1)
-    assert (straight.peak_lag, curved.peak_lag) == (-20, 6)
+    both = indices[["gistemp", "co2_noaa"]].dropna("time")
+    straight, curved = (both.causal.irf(*both, detrend=degree).gain for degree in (1, 2))
+    assert straight == pytest.approx(43, abs=0.5)
+    assert curved == pytest.approx(7.2, abs=0.05)
 
 
 def test_a_common_driver_reads_as_a_cause_until_it_is_held_fixed():

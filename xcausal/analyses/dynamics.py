@@ -173,12 +173,9 @@ def _fit_field(field: xr.Dataset, at_lag: int, growth_lags: int) -> xr.Dataset:
         amounts = model["optimal_perturbation"].isel(cause=owners == name).drop_vars("cause")
         found = amounts.fillna(0).rename(cause=mode).dot(pattern.fillna(0), dim=mode)
         known = amounts.notnull().any("cause") & pattern.notnull().any(mode)
-        attrs = Quantity(f"perturbation of {name} that grows most", units=units_of(pattern)).attrs(
-            {}
-        )
-        model[f"{name}_optimal_perturbation"] = (
-            found.where(known).drop_attrs(deep=False).assign_attrs(attrs)
-        )
+        best = found.where(known)
+        best.attrs = {"long_name": f"{name} of norm 1 that grows most", "units": units_of(pattern)}
+        model[f"{name}_optimal_perturbation"] = best
     return model
 
 

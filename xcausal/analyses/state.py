@@ -72,7 +72,8 @@ def build_state(
     grids = {name: _averaged_dims(array, masks[name]) for name, array in series.items()}
     averaged = tuple(dict.fromkeys(dim for grid in grids.values() for dim in grid))
     _check_averaged(series, masks, averaged, over, common)
-    cells = align(series, common, over=(*averaged, *over), **fit | {"state_size": 1})
+    by_cell: dict[str, Any] = fit | {"state_size": 1}
+    cells = align(series, common, over=(*averaged, *over), **by_cell)
     means = dict(cells.series)
     for name, mask in masks.items():
         if mask is not None and grids[name]:
