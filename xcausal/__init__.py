@@ -12,9 +12,13 @@ from xcausal.analyses.irf import irf
 from xcausal.analyses.rebuild import rebuild
 from xcausal.analyses.regions import regions
 from xcausal.analyses.response import response
+from xcausal.display.plot import plot
+from xcausal.display.report import Summary
+from xcausal.display.summary import summary
 from xcausal.labels.flags import decode
 
 __all__ = [
+    "Summary",
     "__version__",
     "datasets",
     "decode",
@@ -24,10 +28,12 @@ __all__ = [
     "granger",
     "irf",
     "perturb",
+    "plot",
     "rebuild",
     "regions",
     "response",
     "sensitivity",
     "simulate",
     "strength",
+    "summary",
 ]

@@ -1,7 +1,7 @@
 """``.causal`` on Datasets and DataArrays. xarray caches accessors, so they keep no state."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
@@ -14,9 +14,15 @@ from xcausal.analyses.irf import as_series, irf
 from xcausal.analyses.rebuild import rebuild
 from xcausal.analyses.regions import regions
 from xcausal.analyses.response import response
+from xcausal.display.plot import plot
+from xcausal.display.report import Summary
+from xcausal.display.summary import summary
 from xcausal.labels import Dims, pick
 from xcausal.labels.flags import decode
 from xcausal.labels.modal import Pattern
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Series = str | xr.DataArray
 
@@ -44,6 +50,14 @@ class _Accessor:
     def dynamics(self, variables: str | Iterable[str] | None = None, **options: Any) -> xr.Dataset:
         """The continuous-time linear model of the state. See `xcausal.dynamics`."""
         return dynamics(self._data, variables, **options)
+
+    def summary(self, **options: Any) -> Summary:
+        """This result in words. See `xcausal.summary`."""
+        return summary(self._data, **options)
+
+    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
+        """This result as a figure. See `xcausal.plot`."""
+        return plot(self._data, kind, **options)
 
 
 @xr.register_dataset_accessor("causal")
