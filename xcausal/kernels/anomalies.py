@@ -17,7 +17,8 @@ from xcausal.kernels.linalg import (
 from xcausal.kernels.timeline import Timeline
 
 ANNUAL_HARMONICS = 4
-DAILY_HARMONICS = 6
+#: The same as one mean for each half hour. Sunshine has corners that fewer would leave behind.
+DAILY_HARMONICS = 24
 #: A record counts as long, and its trend as cubic, from this many steps or years.
 LONG_STEPS, LONG_YEARS = 120, 30
 #: Pooled runs of this many years each have their own climate.

@@ -15,12 +15,10 @@ from xcausal.kernels.jit import Floats, compiled, inner
 from xcausal.kernels.linalg import dot, set_scaled
 from xcausal.kernels.moments import correlate, total
 from xcausal.kernels.tails import surprise
-from xcausal.kernels.tile import TEST_REACH
+from xcausal.kernels.tile import LEFTOVER_LAGS, TEST_REACH
 
 #: The places in the last axis of `Evidence`.
 FORWARD, BACKWARD, SAME_STEP = 0, 1, 2
-#: Lags of the innovations' own autocorrelation that enter the variances.
-LEFTOVER_LAGS = 40
 
 _BUMP_WIDTHS = (1, 5, 15)
 #: How the spike, the bumps and the delay share alpha.

@@ -16,6 +16,8 @@ from xcausal.kernels.timeline import Timeline
 LARGEST_VALUE = 9.9e36
 #: Tests of significance look this many steps past ``max_lag``.
 TEST_REACH = 16
+#: Lags of the innovations' own autocorrelation that enter the variances of those tests.
+LEFTOVER_LAGS = 40
 
 
 class Tile(NamedTuple):
@@ -82,7 +84,8 @@ def without_joins(values: Floats, timeline: Timeline) -> Floats:
 
 
 def _stride(timeline: Timeline) -> int:
-    return timeline.steps + (timeline.max_lag + TEST_REACH if timeline.runs > 1 else 0)
+    between = max(timeline.max_lag + TEST_REACH, LEFTOVER_LAGS)
+    return timeline.steps + (between if timeline.runs > 1 else 0)
 
 
 def place(blocks: Sequence[NDArray[Any]], slots: Sequence[Integers], timeline: Timeline) -> Placed:

@@ -26,7 +26,7 @@ def build_timeline(
 ) -> Timeline:
     """The common period and, for windows, up to ``max_lag`` steps on either side of it."""
     _check_density(axis)
-    reach = min(common.max_lag or DEFAULT_MAX_LAG, LONGEST_LAG) if windowed else 0
+    reach = min(int(common.max_lag or DEFAULT_MAX_LAG), LONGEST_LAG) if windowed else 0
     periods, slots = _crop(axis, reach)
     masks = {id(own): np.bincount(own + 1, minlength=len(periods) + 1)[1:] > 0 for own in slots}
     seasons = _season_masks(axis, periods, common)
@@ -69,8 +69,8 @@ def _climate_terms(axis: Axis, common: Common, runs: int, stamped: Counts) -> in
     if per_year <= 12:
         cycles = len(np.unique(stamped % max(round(per_year), 1)))
     else:
-        cycles = 9 if per_year < 400 else 37
-    terms = cycles + (common.detrend if isinstance(common.detrend, int) else 3)
+        cycles = 9 if per_year < 400 else 24 + min(round(per_year / 365), 49)
+    terms = cycles + (3 if isinstance(common.detrend, str) else int(common.detrend))
     if len(stamped) >= 10 * (axis.cadence.per_year or 12):
         terms *= runs
     return terms + (len(stamped) if common.detrend == "ensemble_mean" else 0)
