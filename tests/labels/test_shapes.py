@@ -69,6 +69,18 @@ def test_labels_are_matched_across_precision_and_order(analyse, order):
     assert_same(analyse(x, other), analyse(x, y))
 
 
+def test_longitudes_are_matched_across_their_conventions(analyse):
+    x, y = pair(lon=[0, 90, 180, 270])
+    signed = y.assign_coords(lon=[0, 90, -180, -90]).sortby("lon")
+    assert_same(analyse(x, signed), analyse(x, y))
+
+
+def test_a_variable_that_does_not_vary_in_time_is_refused(analyse):
+    x, _ = pair(lat=LAT)
+    with pytest.raises(ValueError, match="Give series that all vary in time"):
+        analyse(x, x.mean("time").rename("y"))
+
+
 def test_dimensions_that_are_no_grid_broadcast(analyse):
     found = analyse(pair(index=["soi", "pdo"])[0], pair(lat=LAT)[1])
     assert found.status.sizes == {"index": 2, "lat": 3}
@@ -78,7 +90,7 @@ def test_different_grids_are_refused(analyse):
     x, y = pair(lat=LAT, lon=LON)
     with pytest.raises(ValueError, match=r"differ along 'lat'.*interp_like"):
         analyse(x, y.assign_coords(lat=LAT + 0.01))
-    with pytest.raises(ValueError, match="3 labels from -10.1 to 10.7 against 2 labels"):
+    with pytest.raises(ValueError, match=r"3 labels from -10.1 to 10.7 against 2 labels"):
         analyse(x, y[:, :2])
     with pytest.raises(ValueError, match=r"'latitude', 'longitude'.*rename"):
         analyse(x, y.rename(lat="latitude", lon="longitude"))

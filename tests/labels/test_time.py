@@ -118,6 +118,17 @@ def test_step_numbers_are_regular_steps(analyse, steps):
     assert_same(analyse(*stamped(bare, steps)), analyse(*bare))
 
 
+def test_ages_run_backward(analyse):
+    bare = [array.drop_vars("time") for array in pair()]
+    assert_same(analyse(*stamped(bare, 100 * np.arange(240, 0, -1), units="yr BP")), analyse(*bare))
+
+
+def test_daily_decimal_years_are_days(analyse):
+    x, y = pair(time=DAYS)
+    decimal = DAYS.year + (DAYS.day_of_year - 0.5) / (365 + DAYS.is_leap_year)
+    assert_same(analyse(x, *stamped([y], decimal)), analyse(x, y))
+
+
 def test_a_series_without_stamps_pairs_by_position_only(analyse):
     x, y = pair()
     assert_same(analyse(x.drop_vars("time"), y), analyse(x, y))

@@ -74,6 +74,18 @@ def test_any_real_type_is_as_floats(analyse, dtype):
     assert_same(analyse(x, whole.astype(dtype)), analyse(x, whole))
 
 
+@pytest.mark.parametrize("chunks", [None, {}])
+def test_a_file_opened_without_decoding_is_as_if_decoded(analyse, tmp_path, chunks, computes):
+    x, y = pair(cell=range(2))
+    packing = {"dtype": "i2", "scale_factor": 0.01, "_FillValue": -32767}
+    dataset = xr.Dataset({"x": x, "y": y.where(y < 3)})
+    dataset.to_netcdf(tmp_path / "packed.nc", encoding={"y": packing})
+    with xr.open_dataset(tmp_path / "packed.nc", decode_cf=False, chunks=chunks) as raw:
+        found = analyse(raw.x, raw.y)
+        assert computes.count == 0
+        assert_same(found.compute(), analyse(*xr.load_dataset(tmp_path / "packed.nc").values()))
+
+
 def test_precision_follows_the_input(analyse):
     x, y = pair()
     single = analyse(x.astype("f4"), y.astype("f4"))

@@ -230,8 +230,9 @@ def _misfit(axes: Sequence[Stamps], dims: Mapping[str, Hashable]) -> ValueError:
 
 
 def _irregular(stamps: Stamps, dim: Hashable) -> ValueError:
-    closest = int(np.argmin(np.diff(stamps.sorted)))
-    start = max(0, min(closest, len(stamps.order) - 4))
+    intervals = np.diff(stamps.sorted)
+    worst = int(np.argmax(abs(np.diff(np.log(intervals)))))
+    start = max(0, min(worst, len(stamps.order) - 4))
     shown = ", ".join(stamps.show(k) for k in range(start, min(start + 4, len(stamps.order))))
     return ValueError(
         f"The stamps of {stamps.name!r} are irregular: {shown}. {ADVICE} Otherwise resample to a "

@@ -15,6 +15,7 @@ _PLACES = {"lat", "latitude", "lon", "longitude", "nav_lat", "nav_lon", "tlat", 
 _GRID_DIMS = _PLACES | {"x", "y", "i", "j", "rlat", "rlon", "nlat", "nlon", "cell", "ncol"}
 #: Covers the rounding of float32, relative to the largest label.
 _TOLERANCE = 1e-6
+_REAL = set("iuf")
 _REGRID = "Put them on one grid first, with .interp_like() or .sel(), or use field_response."
 
 
@@ -97,6 +98,8 @@ def _match(
         have, want = ours.to_index(), theirs.to_index()
         if _agree(have, want):
             return array
+        if str(dim).lower() in ("lon", "longitude") and {have.dtype.kind, want.dtype.kind} <= _REAL:
+            have, want = (pd.Index(np.asarray(labels, float) % 360) for labels in (have, want))
         if _agree(have[::-1], want):
             return array.isel({dim: slice(None, None, -1)})
         order = have.argsort()[want.argsort().argsort()]
@@ -116,7 +119,7 @@ def describe_labels(array: xr.DataArray, dim: Hashable) -> str:
 def _agree(one: pd.Index | NDArray, other: pd.Index | NDArray) -> bool:
     one, other = np.asarray(one), np.asarray(other)
     kinds = {one.dtype.kind, other.dtype.kind}
-    if "f" not in kinds or not kinds <= set("iuf"):
+    if "f" not in kinds or not kinds <= _REAL:
         return bool(np.array_equal(one, other))
     tolerance = _TOLERANCE * np.abs(one).max(where=np.isfinite(one), initial=0)
     return bool(np.allclose(one, other, rtol=0, atol=tolerance, equal_nan=True))

@@ -65,7 +65,9 @@ class Coverage:
     def default(self) -> int:
         """A tenth of the rows, and no more than leaves half of them."""
         rows = self._count(self._complete)
-        lags = range(min(DEFAULT_MAX_LAG, rows // 10), 1, -1)
+        # A few missing stamps must give the same default as NaN in their place.
+        tenth = self._count(_bridged(self._complete)) // 10
+        lags = range(min(DEFAULT_MAX_LAG, tenth), 1, -1)
         return next((lag for lag in lags if self.fits(lag) and 2 * self.rows(lag) >= rows), 1)
 
     def is_broken(self) -> bool:

@@ -14,7 +14,7 @@ from xcausal.labels.axis import Axis, shared_axis
 from xcausal.labels.grid import carried_coords, match_grids
 from xcausal.labels.merged import ADVICE, TurnCheck, turn_check
 from xcausal.labels.options import Common, Dims, as_names, listing, refuse
-from xcausal.labels.state import check_series
+from xcausal.labels.state import check_series, unpacked
 from xcausal.labels.time_dim import find_time_dim
 from xcausal.labels.timing import build_timeline
 
@@ -70,6 +70,7 @@ def align(
     """
     for name, array in series.items():
         check_series(name, array)
+    series = {name: unpacked(array) for name, array in series.items()}
     time = _time_dims(series, common.dim)
     over, pool = as_names("over", over), common.pooled
     _check_core_dims(series, time, over, pool)
@@ -130,10 +131,12 @@ def _time_dims(series: Mapping[str, xr.DataArray], dim: str | None) -> dict[str,
     time = {name: find_time_dim(name, array, dim) for name, array in series.items()}
     times = set(time.values())
     for name, array in series.items():
-        if len(both := times.intersection(array.dims)) > 1:
+        for clash in times.intersection(array.dims) - {time[name]}:
+            other = next(other for other in series if time[other] == clash)
             raise ValueError(
-                f"{name!r} has more than one time dimension: {listing(sorted(map(str, both)))}. "
-                "Name the one to use with dim=."
+                f"{name!r} has its time along {time[name]!r}, and {other!r} lacks that or has it "
+                f"along {time[other]!r}, another dimension of {name!r}. Give series that all vary "
+                "in time, and name that dimension with dim=."
             )
     return time
 

@@ -151,7 +151,9 @@ def pair_axes(names: Sequence[Any], units: Sequence[str]) -> dict[str, xr.Variab
 
 def text_axis(dim: str, labels: Sequence[Any], long_name: str) -> xr.Variable:
     # Zarr 3 has no fixed-width strings.
-    return xr.Variable(dim, pd.Index(labels, dtype=object, tupleize_cols=False), {"long_name": long_name})
+    return xr.Variable(
+        dim, pd.Index(labels, dtype=object, tupleize_cols=False), {"long_name": long_name}
+    )
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from xcausal.labels.time_dim import time_coordinate
 _YEARS = (1500, 2500)
 _DAYS_IN = {"second": 1 / 86400, "minute": 1 / 1440, "hour": 1 / 24, "day": 1.0, "week": 7.0}
 _MONTHS_IN = {"month": 1, "year": 12, "yr": 12, "common_year": 12}
+#: Ages grow toward the past. Sorting them as times would swap cause and effect.
+_BEFORE_PRESENT = re.compile(r"(?i)bp\b|\b(b2k|ago|before|ka|ma)\b")
 _ABBREVIATIONS = [name.lower() for name in month_names.month_abbr[1:]]
 
 
@@ -51,6 +53,8 @@ class Stamps:
         return str(self.labels[self.order[rank]]).removesuffix(" 00:00:00")
 
     def as_numbers(self) -> "Stamps":
+        if self.calendar is None:
+            return self
         return Stamps(self.name, self.labels, np.asarray(self.labels, float))
 
 
@@ -124,6 +128,8 @@ def _from_numbers(name: str, labels: pd.Index, key: str, attrs: dict) -> Stamps:
     plain = Stamps(name, labels, np.where(np.isfinite(numbers), numbers, np.nan))
     if len(plain.order) < 2:
         return plain
+    if key.lower() == "age" or _BEFORE_PRESENT.search(str(attrs.get("units", ""))):
+        return Stamps(name, labels, -plain.values)
     unit, _, origin = str(attrs.get("units", "")).strip().lower().partition(" since ")
     unit = unit.strip().removesuffix("s")
     if unit in _MONTHS_IN and (origin or unit == "month"):

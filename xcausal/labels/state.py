@@ -17,6 +17,7 @@ _DATE_HELPERS = {
     *("dayofyear", "decimal_year", "decimal_date", "yyyymm", "yyyymmdd", "mcdate", "mcsec"),
     *("mdcur", "mscur", "ndcur", "nscur", "nstep", "nsteph", "average_dt", "time_step"),
 }
+_PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset")
 _BOUNDS_ENDINGS = ("_bnds", "_bounds", "_bound")
 
 
@@ -64,6 +65,15 @@ def check_series(name: str, array: object) -> None:
             f"{name!r} holds {array.dtype} values, not real numbers. "
             "Leave it out, or convert it with .astype(float)."
         )
+
+
+def unpacked(array: xr.DataArray) -> xr.DataArray:
+    """Apply the fill value and the packing of a file that was opened without decoding."""
+    if array.attrs.keys().isdisjoint(_PACKING):
+        return array
+    raw = xr.Dataset({"raw": array.variable})
+    decoded = xr.decode_cf(raw, decode_times=False, decode_timedelta=False, decode_coords=False)
+    return decoded["raw"].assign_coords(array.coords).rename(array.name)
 
 
 def _look_up(data: Mapping, name: Hashable) -> xr.DataArray:
