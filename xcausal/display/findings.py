@@ -29,8 +29,6 @@ class Reader(NamedTuple):
     #: The columns that are shares.
     shares: Sequence[str] = ()
     notes: Sequence[str] = ()
-    #: Whether each of a stack of patterns is read on its own.
-    by_pattern: bool = False
 
 
 def _failure(result: xr.Dataset) -> list[str]:

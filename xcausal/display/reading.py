@@ -15,7 +15,7 @@ from xcausal.labels.options import listing
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
 FIELD_ANALYSES = ("field_response", "perturb", "sensitivity", "strength")
-ANALYSES = ("irf", "response", "granger", "dynamics", *FIELD_ANALYSES)
+ANALYSES = ("irf", "response", "granger", "dynamics", "rebuild", *FIELD_ANALYSES)
 #: Dimensions along which a result holds separate fits of the same cells.
 VARIANTS = ("season", "at_lag")
 #: What `significant` reads.
@@ -56,6 +56,8 @@ def load(result: xr.Dataset, needed: Iterable[str], optional: Iterable[str] = ()
 
 def cell_dims(result: xr.Dataset | xr.DataArray) -> list[Hashable]:
     """The dimensions that came from the data and have more than one element."""
+    if isinstance(result, xr.Dataset) and "status" in result:
+        result = result["status"]
     own = (*VARIANTS, *PAIR, "lag", "mode")
     return [dim for dim, size in result.sizes.items() if dim not in own and size > 1]
 

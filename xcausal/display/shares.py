@@ -156,6 +156,16 @@ def _maps(result: xr.Dataset, weights: Weights) -> Found:
     return [f"The modes represent {result['represented'].item():.0%} of the {what}."], rows
 
 
+def _rebuilt(result: xr.Dataset, _: Weights) -> Found:
+    fitted = result["fitted"].notnull()
+    sentences = [f"{int(fitted.sum()):,} of {fitted.size:,} values could be rebuilt."]
+    if "residual" in result:
+        left, seen = result["residual"], result["observed"].where(result["residual"].notnull())
+        spread = [pd.Series((v - v.mean(v.dims[0])).values.ravel()).var() for v in (left, seen)]
+        sentences.append(f"They explain {1 - spread[0] / spread[1]:.0%} of the variance.")
+    return sentences, []
+
+
 def of_regions(mask: xr.DataArray, weights: Weights) -> Summary:
     check_regions(mask, "summary()")
     codes, names = read_labels(mask.compute())
@@ -169,7 +179,7 @@ def of_regions(mask: xr.DataArray, weights: Weights) -> Summary:
 
 
 _MEDIANS = "Figures other than shares are medians over the cells concerned."
-_MAPS = Reader(_load_maps, _maps, ["significant"], by_pattern=True)
+_MAPS = Reader(_load_maps, _maps, ["significant"])
 
 READERS = {
     "irf": Reader(
@@ -197,6 +207,9 @@ READERS = {
         [_MEDIANS],
     ),
     "field_response": Reader(_load_field, _field, ["kept"]),
+    "rebuild": Reader(
+        partial(load, needed=["fitted"], optional=["observed", "residual"]), _rebuilt
+    ),
     "perturb": _MAPS,
     "sensitivity": _MAPS,
     "strength": _MAPS,

@@ -37,18 +37,16 @@ def summary(result: xr.Dataset | xr.DataArray, *, weights: xr.DataArray | None =
     if isinstance(result, xr.DataArray):
         return shares.of_regions(result, weights)
     analysis = analysis_of(result)
-    is_map = analysis in FIELD_ANALYSES or cell_dims(result)
+    is_map = analysis in (*FIELD_ANALYSES, "rebuild") or cell_dims(result)
     reader = (shares if is_map else findings).READERS[analysis]
     loaded = reader.load(result)
-    variants = [dim for dim in VARIANTS if dim in loaded.dims]
-    if reader.by_pattern:
-        variants += [
-            dim for dim in result.get("represented", result[[]]).dims if dim in loaded.dims
-        ]
+    # A stack of patterns is read like seasons: one at a time.
+    stack = loaded["represented"].dims if "represented" in loaded else ()
+    variants = [dim for dim in dict.fromkeys([*VARIANTS, *stack]) if dim in loaded.dims]
     sentences, rows = [], []
-    for part in parts(loaded, dict.fromkeys(variants)):
+    for part in parts(loaded, variants):
         said, found = reader.read(part, weights)
-        name = where(part, dict.fromkeys(variants))
+        name = where(part, variants)
         sentences += [f"{name}: {sentence}" if name else sentence for sentence in said]
         rows += [{dim: part[dim].item() for dim in variants} | row for row in found]
     table = pd.DataFrame(rows) if rows else None

@@ -79,6 +79,8 @@ def _subject(result: xr.Dataset) -> str:
     if attrs["analysis"] == "irf":
         held = f", with {attrs['controls']} held fixed" if "controls" in attrs else ""
         return f"Impulse response of {attrs['y']} to {attrs['x']}{held}"
+    if attrs["analysis"] == "rebuild":
+        return f"{attrs['y']} rebuilt from {attrs['x']}"
     if attrs["analysis"] == "granger":
         return f"{'Conditional' if attrs.get('conditional') else 'Pairwise'} Granger causality"
     return {

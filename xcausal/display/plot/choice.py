@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from xcausal.display.plot.canvas import Canvas
-from xcausal.display.plot.curves import dynamics_curves, irf_curves, response_curves
+from xcausal.display.plot.curves import dynamics_curves, irf_curves, rebuilt_curves, response_curves
 from xcausal.display.plot.fields import field_maps, region_map
 from xcausal.display.plot.graph import graphs
 from xcausal.display.plot.layers import draw_layers
@@ -34,6 +34,7 @@ _DRAWINGS = {
     "response": {"curves": response_curves, "graph": graphs},
     "granger": {"graph": graphs},
     "dynamics": {"curves": dynamics_curves},
+    "rebuild": {"curves": rebuilt_curves},
 }
 
 
@@ -58,8 +59,8 @@ def _usual_kinds(result: xr.Dataset, analysis: str, one_panel: bool) -> list[str
     if analysis == "irf":
         return _OVERVIEW[: 1 if one_panel else None] if cell_dims(result) else ["curves"]
     size = max(result.sizes.get("cause", 1), result.sizes.get("effect", 1))
-    if analysis == "granger":
-        return ["granger"]
+    if analysis in ("granger", "rebuild"):
+        return ["granger" if analysis == "granger" else "curves"]
     if analysis == "dynamics":
         return ["drift" if cell_dims(result) else "curves"]
     if cell_dims(result) or "lag" not in result.dims:
@@ -75,8 +76,8 @@ def _variables(result: xr.Dataset, names: list[str], canvas: Canvas) -> list[Axe
     by_pair = "cause" in result.coords
     if has_all_lags(result) and {"lag", *PAIR} <= set(result.get(names[0], result).coords):
         result = result.sel(lag=1)
-    if cell_dims(result):
-        result = a_few_lags(result, 0)
+    if cell_dims(result.get(names[0], result)):
+        result = a_few_lags(result, int(result.attrs["analysis"] == "dynamics"))
     result = load(result, names, [*VERDICTS, "status"])
     layers = [layer for name in names for layer in layers_of(result, name)]
     columns = result.sizes.get("cause", 2)

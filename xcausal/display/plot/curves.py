@@ -1,4 +1,4 @@
-"""Results against the lag."""
+"""Results against the lag, or against time."""
 
 from collections.abc import Hashable
 from math import prod
@@ -15,6 +15,7 @@ from xcausal.display.plot.canvas import (
     BLUE,
     GUIDE,
     LINES,
+    NO_DATA,
     RED,
     Canvas,
     check_count,
@@ -120,6 +121,28 @@ def dynamics_curves(result: xr.Dataset, canvas: Canvas) -> list[Axes]:
         ax.spines[["top", "right"]].set_visible(False)
         per = result.attrs["time_step"].removeprefix("1 ")
         ax.set(xlabel=f"frequency (cycles per {per})", ylabel=f"decay time ({step})")
+    return axes
+
+
+def rebuilt_curves(result: xr.Dataset, canvas: Canvas) -> list[Axes]:
+    """The fitted series over the observed one, with one panel for each cell."""
+    time, *dims = result["fitted"].dims
+    check_count(count := prod(result.sizes[dim] for dim in dims), dims, len(LINES))
+    result, axes = load(result, ["fitted"], ["observed"]), canvas.panels(count, [8], 2.6)
+    stamps = result[time]
+    if isinstance(result.get_index(time), xr.CFTimeIndex):
+        stamps = stamps.dt.decimal_year
+    label = literal(with_units(result.attrs["y"], result["fitted"].attrs.get("units")))
+    for ax, cell in zip(axes, parts(result, dims), strict=True):
+        lines = {
+            name: ax.plot(stamps, cell[name], color=colour, linewidth=1)[0]
+            for name, colour in (("observed", NO_DATA), ("fitted", BLUE))
+            if name in cell
+        }
+        name_panel(ax, where(cell, dims))
+        ax.set_ylabel(label)
+        ax.spines[["top", "right"]].set_visible(False)
+    canvas.legend(axes, lines, 2)
     return axes
 
 
