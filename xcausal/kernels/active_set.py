@@ -35,7 +35,7 @@ class Problem(NamedTuple):
     g: Floats
     #: The weights that are off their bound, as a mask and as a list.
     free: Mask
-    index: Integers
+    members: Integers
     #: The Cholesky factor of the free weights' equations.
     root: Floats
     #: (2, weight)
@@ -51,7 +51,7 @@ def new_problem(size: int) -> Problem:
         signs=np.empty(size),
         g=np.empty(size),
         free=np.empty(size, bool),
-        index=np.empty(size, np.intp),
+        members=np.empty(size, np.intp),
         root=np.empty((size, size + 1)),
         scratch=np.empty((2, size)),
     )
@@ -76,22 +76,22 @@ def _penalty_gradient(penalty: Floats, g: Floats, i: int) -> float:
 @inner
 def solve(problem: Problem, smoothing: float) -> int:
     """Set ``problem.g``. Return the number of free weights, or −1 if they are singular."""
-    gram, cross, penalty, signs, g, free, index, root, scratch = problem
+    gram, cross, penalty, signs, g, free, members, root, scratch = problem
     size, slack = len(g), scratch[1]
     tolerance = 1e-12 * math.sqrt(dot(cross, cross))
     fewest, patience = size + 1, 0
     for _ in range(50 * size):
         count = 0
         for i in range(size):
-            index[count] = i
+            members[count] = i
             count += free[i]
         for a in range(count):
-            source, row, later = gram[index[a]], root[a, a:count], index[a:count]
+            source, row, later = gram[members[a]], root[a, a:count], members[a:count]
             for b in range(len(row)):
                 row[b] = source[np.uintp(later[b])]
             for b in range(min(3, len(row))):
-                row[b] += smoothing * penalty[index[a], later[b]]
-            root[a, count] = cross[index[a]]
+                row[b] += smoothing * penalty[members[a], later[b]]
+            root[a, count] = cross[members[a]]
         if factor(root, count, count + 1, 1e-12 * gram[0, 0] + 1e-15 * smoothing) < count:
             return -1
         solution = scratch[0, :count]
@@ -100,7 +100,7 @@ def solve(problem: Problem, smoothing: float) -> int:
         back_substitute(root, solution)
         fill(g, 0.0)
         for a in range(count):
-            g[index[a]] = solution[a]
+            g[members[a]] = solution[a]
 
         if count < size:
             set_scaled(slack, 1.0, cross)
@@ -149,7 +149,7 @@ def solve_within(problem: Problem, limit: float, start: float) -> float:
             break
         pull = problem.scratch[0, :count]
         for a in range(count):
-            pull[a] = _penalty_gradient(problem.penalty, problem.g, problem.index[a])
+            pull[a] = _penalty_gradient(problem.penalty, problem.g, problem.members[a])
         forward_substitute(problem.root, pull)
         smoothing += (math.sqrt(found / limit) - 1) * found / dot(pull, pull)
         if not low < smoothing < high:

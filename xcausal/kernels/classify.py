@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from xcausal.kernels.cells import Results, select
@@ -18,7 +19,7 @@ from xcausal.kernels.dependence import (
 )
 from xcausal.kernels.flags import Classification
 from xcausal.kernels.innovations import Innovations, innovations
-from xcausal.kernels.jit import Floats, Integers, Mask, compiled
+from xcausal.kernels.jit import Floats, Mask, compiled
 from xcausal.kernels.linalg import add_scaled, fill
 from xcausal.kernels.precedence import Precedence, precedence
 from xcausal.kernels.tails import pooled_p_value
@@ -49,12 +50,12 @@ class Setting(NamedTuple):
     max_lag: int
     alpha: float
     #: (time,): the part of the year at each step, or empty.
-    part_of_year: Integers
+    part_of_year: NDArray[np.uint8]
     #: (time,): the steps of y that the class is about.
     rows: Mask
 
 
-def whitened(observed: Floats, filled: Floats, part_of_year: Integers) -> Series:
+def whitened(observed: Floats, filled: Floats, part_of_year: NDArray[np.uint8]) -> Series:
     return Series(observed, filled, innovations(observed, filled, part_of_year))
 
 

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xcausal.kernels.autoregression import (
     MAX_ORDER,
@@ -11,7 +12,7 @@ from xcausal.kernels.autoregression import (
     fit_autoregression,
     prediction_errors,
 )
-from xcausal.kernels.jit import Floats, Integers, compiled, inner
+from xcausal.kernels.jit import Floats, compiled, inner
 from xcausal.kernels.linalg import dot, fill, set_scaled
 from xcausal.kernels.moments import total
 
@@ -28,7 +29,7 @@ class Innovations(NamedTuple):
     taps: Floats
 
 
-def innovations(observed: Floats, filled: Floats, part_of_year: Integers) -> Innovations:
+def innovations(observed: Floats, filled: Floats, part_of_year: NDArray[np.uint8]) -> Innovations:
     """Whiten (cell, time) series, even out their variance over the year, and tame their outliers.
 
     ``filled`` is ``observed`` with its short gaps filled. ``part_of_year`` is empty without a
@@ -41,7 +42,7 @@ def innovations(observed: Floats, filled: Floats, part_of_year: Integers) -> Inn
 
 @compiled
 def _innovations(
-    observed: Floats, filled: Floats, part_of_year: Integers, values: Floats, taps: Floats
+    observed: Floats, filled: Floats, part_of_year: NDArray[np.uint8], values: Floats, taps: Floats
 ) -> None:
     steps = filled.shape[1]
     edges, work = np.empty(steps + 2, np.intp), np.empty((2, steps))
@@ -69,7 +70,9 @@ def _innovations(
 
 
 @inner
-def _even_out(errors: Floats, seen: Floats, part_of_year: Integers, by_part: Floats) -> None:
+def _even_out(
+    errors: Floats, seen: Floats, part_of_year: NDArray[np.uint8], by_part: Floats
+) -> None:
     """Standardise each part of the year, with a variance shrunk so a rainless month stays quiet.
 
     Gaps leave an error in the annual cycle, which whitening magnifies. The means take it out.
@@ -78,7 +81,7 @@ def _even_out(errors: Floats, seen: Floats, part_of_year: Integers, by_part: Flo
     for i in range(3):
         fill(by_part[i], 0.0)
     for t in range(len(part_of_year)):
-        part = np.uintp(part_of_year[t])
+        part = part_of_year[t]
         means[part] += errors[t]
         weights[part] += errors[t] ** 2
         counts[part] += seen[t]
@@ -90,5 +93,5 @@ def _even_out(errors: Floats, seen: Floats, part_of_year: Integers, by_part: Flo
         variance = (weights[part] + 10 * overall) / (counts[part] + 10)
         weights[part] = 1 / math.sqrt(variance + 0.1 * overall)
     for t in range(len(part_of_year)):
-        part = np.uintp(part_of_year[t])
+        part = part_of_year[t]
         errors[t] = (errors[t] - means[part] * seen[t]) * weights[part]

@@ -96,12 +96,12 @@ def _never_together(x: Tile, y: Tile, count: Floats) -> Mask:
     return apart
 
 
-def _part_of_year(timeline: Timeline) -> Integers:
+def _part_of_year(timeline: Timeline) -> NDArray[np.uint8]:
     per_year, phase = timeline.steps_per_year, timeline.year_phase
     if not timeline.anomalies or not per_year or phase is None or timeline.steps < per_year:
-        return np.empty(0, np.intp)
+        return np.empty(0, np.uint8)
     parts = np.arange(timeline.steps) % 12 if per_year == 12 else phase * PARTS_OF_YEAR
-    return along_runs(parts.astype(np.intp), timeline)
+    return along_runs(parts.astype(np.uint8), timeline)
 
 
 def _fit(

@@ -35,4 +35,5 @@ def inner(function: Function) -> Function:
 
     It needs no entry from Python and no reference counts, which cost more than a short loop does.
     """
-    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))

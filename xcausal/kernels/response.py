@@ -11,7 +11,7 @@ from xcausal.kernels.flags import Status
 from xcausal.kernels.jit import Floats, Integers, Mask
 from xcausal.kernels.linalg import invert, multiply
 from xcausal.kernels.links import classify_links, markov_p_value
-from xcausal.kernels.moments import pair_moments, zero_outside
+from xcausal.kernels.moments import complete_steps, pair_moments, zero_outside
 from xcausal.kernels.options import ResponseOptions
 from xcausal.kernels.response_errors import describe_noise, response_errors
 from xcausal.kernels.score import with_score
@@ -55,7 +55,7 @@ def _standardised_response(
     """The results in units of the standard deviations, for a perturbation at ``rows``."""
     values, spent = tile.values, tile.spent.max(axis=1)
     size = values.shape[1]
-    complete = np.all(~np.isnan(values), axis=1)
+    complete = complete_steps(values)
     series = zero_outside(values, complete)
     seasonal = not timeline.seasons.all()
     starts = complete & rows if seasonal else complete
@@ -65,7 +65,7 @@ def _standardised_response(
     response[:, 0] = np.eye(size)
 
     dof = moments.samples * (1 - spent[:, None]) - size
-    status = fit_status(np.isnan(log_determinant).any(axis=1), dof.min(axis=1), complete)
+    status = fit_status(np.isnan(log_determinant.sum(axis=1)), dof.min(axis=1), complete)
     response[status != Status.OK] = 0
     dof = np.maximum(dof, LEAST_DOF)
 
