@@ -30,9 +30,9 @@ def test_many_faults_at_once_give_the_clean_result(other, options, random_chunks
     rng, kept = np.random.default_rng(0), np.arange(300) % 41 != 7
     y = (100 * y).round()
     climate = 5 * x.time.dt.month + xr.DataArray(np.arange(300.0), dims="time") * x.member
-    awkward_x = (x + climate).where(x.time != x.time[50], np.inf)[::-1].rename(time="valid_time")
+    awkward_x = (x + climate).where(x.time != x.time[50], np.inf)[::-1]
     (awkward_y,) = stamped([y.astype(">i2")], dates(300, "ME", calendar="360_day"))
-    found = other(awkward_x.T, random_chunks(awkward_y[kept], rng), **options)
+    found = other(awkward_x.T, random_chunks(awkward_y[kept].rename(time="T"), rng), **options)
     assert computes.count == 0
     clean = other(x.where(x.time != x.time[50]), y.where(kept[:, None, None, None]), **options)
     assert_same(found.compute(), clean, 1e-6)

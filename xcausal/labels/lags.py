@@ -73,7 +73,7 @@ class Coverage:
     def is_broken(self) -> bool:
         """Whether long gaps take up much of the record, as when one season was selected."""
         steps = np.flatnonzero(self._complete)
-        return bool(steps.size) and 4 * steps.size < 3 * (np.ptp(steps) + 1)
+        return bool(steps.size and 4 * steps.size < 3 * (np.ptp(steps) + 1))
 
     def _count(self, rows: Mask) -> int:
         return self.runs * int((self.seasons & rows).sum(axis=1).min())
