@@ -82,12 +82,13 @@ def _jackknife(sums: Floats) -> Floats:
 
 def _lagged_sums(state: Floats, steps: Integers, terms: Floats, lags: int) -> Floats:
     """(lag, row, term): Σ [1, x(s), x(s + lag)] times the terms at s, over the complete pairs."""
-    earlier = np.c_[np.ones(len(steps)), state[steps]]
-    sums = []
+    earlier = np.c_[np.ones(len(steps)), state[steps]].T
+    whole, sums = earlier @ terms, []
     for lag in range(lags):
-        rows = np.c_[earlier, state.take(steps + lag, axis=0, mode="clip")]
-        rows[(steps + lag >= len(state)) | np.isnan(rows.sum(axis=1))] = 0
-        sums.append(rows.T @ terms)
+        later = state.take(steps + lag, axis=0, mode="clip")
+        lost = np.flatnonzero((steps + lag >= len(state)) | np.isnan(later @ np.ones(len(later.T))))
+        later[lost] = 0
+        sums.append(np.r_[whole - earlier[:, lost] @ terms[lost], later.T @ terms])
     return np.array(sums)
 
 

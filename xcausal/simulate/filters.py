@@ -27,7 +27,7 @@ def filtered(
     ----------
     weights
         g, as a sequence from lag 0, a mapping from lag to weight, or a DataArray along ``lag``.
-        Weight at negative lags makes a pair anticausal or hen-or-egg.
+        Lags may be negative.
     steps
         The length of the record.
     persistence
