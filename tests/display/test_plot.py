@@ -1,5 +1,6 @@
 import io
 
+import cartopy.crs as crs
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -117,7 +118,6 @@ def test_given_axes_are_used_and_no_figure_is_made(known_map):
 
 
 def test_a_projection_puts_cells_in_their_place(known_map):
-    crs = pytest.importorskip("cartopy.crs")
     projection = crs.Robinson(central_longitude=180)
     (ax,) = known_map.causal.plot("classification", projection=projection).axes
     points = [projection.transform_point(-172, lat, crs.PlateCarree()) for lat in (0, 20)]

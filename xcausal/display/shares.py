@@ -161,7 +161,7 @@ def _rebuilt(result: xr.Dataset, _: Weights) -> Found:
     sentences = [f"{int(fitted.sum()):,} of {fitted.size:,} values could be rebuilt."]
     if "residual" in result:
         left, seen = result["residual"], result["observed"].where(result["residual"].notnull())
-        spread = [pd.Series((v - v.mean(v.dims[0])).values.ravel()).var() for v in (left, seen)]
+        spread = [pd.Series((v - v.mean(v.dims[:1])).values.ravel()).var() for v in (left, seen)]
         sentences.append(f"They explain {1 - spread[0] / spread[1]:.0%} of the variance.")
     return sentences, []
 

@@ -51,7 +51,7 @@ def graphs(result: xr.Dataset, canvas: Canvas) -> list[Axes]:
         }
         canvas.legend(axes, key, 5)
         note = f"Numbers are the significant lags, in {step_name(result)}."
-        axes[-1].text(0, -1.3, note, color=GUIDE, fontsize="small", ha="center", va="top")
+        axes[-1].text(0, -1.27, note, color=GUIDE, fontsize="small", ha="center", va="top")
     return axes
 
 
@@ -74,7 +74,7 @@ def _draw_graph(ax: Axes, spots: dict[object, NDArray], found: list[Edge]) -> No
             ax.plot(*np.transpose([start, end]), ":", color=NO_DATA, linewidth=1.2, zorder=1)
         else:
             _draw_arrow(ax, start, end, edge, taken if labelled else None)
-    ax.set(xlim=(-1.35, 1.35), ylim=(-1.25, 1.25), aspect="equal")
+    ax.set(xlim=(-1.35, 1.35), ylim=(-1.42, 1.22), aspect="equal")
     ax.set_axis_off()
 
 

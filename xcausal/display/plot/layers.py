@@ -84,13 +84,15 @@ def draw_layers(layers: Sequence[Layer], canvas: Canvas, columns: int = 2) -> li
         columns = len(layers)
         spots = [list(range(k, columns * count, columns)) for k, count in enumerate(counts)]
     aspects = aspects if len(layers) == columns else np.full(columns, aspects.min())
-    widest = np.clip(3.4 * aspects.max() ** 0.5, 3.6, 6) * {1: 1.3, 2: 1}.get(columns, 0.85)
+    widest = np.clip(3.4 * aspects.max() ** 0.5, 3.6, 6)
+    widest *= 1.3 if sum(counts) == 1 else 0.85 if columns > 2 else 1
     height = widest / aspects.max()
     margin = max(layer.place.drop for layer in layers) + 0.3
-    keyed = KEY * (rows == 1)
+    key = KEY - 0.25 * all(layer.classes for layer in layers)
+    keyed = key * (rows == 1)
     widths = (np.maximum(height * aspects, 2.4) + 0.5).tolist()
     axes = canvas.panels(
-        max(map(max, spots)) + 1, widths, height + margin + keyed, below=KEY - keyed
+        max(map(max, spots)) + 1, widths, height + margin + keyed, below=key - keyed
     )
     for layer, own in zip(layers, spots, strict=True):
         # The key goes under the middle of the last row.
