@@ -86,6 +86,13 @@ def test_a_growing_mode_has_a_negative_decay_time_and_no_degree():
     assert model.degree.isnull().all()
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_neutral_chain_has_a_drift():
+    time = xr.DataArray(np.arange(100.0), dims="time")
+    model = xcausal.dynamics({"speed": time, "distance": time**2}, anomalies=False)
+    assert_allclose(model.drift, [[0, 0], [-2, 0]], atol=1e-8)
+
+
 def test_units_follow_the_input():
     data = simulate.Langevin(DRIFTS["oscillating"]).run(300)
     for series in data.values():

@@ -1,3 +1,4 @@
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -35,3 +36,10 @@ def test_koutsoyiannis_shows_each_class_and_the_common_driver(figures_of, capsys
         "the pair alone: potentially_causal",
         "the driver held fixed: noncausal",
     }
+
+
+def test_the_manuals_table_names_tests_that_exist():
+    named = re.findall(r"`(test_\w+)`", (EXAMPLES.parent / "docs" / "papers.md").read_text("utf-8"))
+    tests = "".join(path.read_text("utf-8") for path in Path(__file__).parent.rglob("test_*.py"))
+    assert len(named) > 20
+    assert [name for name in named if f"def {name}(" not in tests] == []

@@ -129,13 +129,14 @@ def _generator(
 
 def _by_schur(response: Floats, residual: Floats, lag: int) -> tuple[Floats, Floats, Floats]:
     """The same for one matrix whose modes nearly coincide, as in a chain of equal time scales."""
-    from scipy.linalg import LinAlgError, expm, logm, solve_discrete_lyapunov
+    from scipy.linalg import expm, logm, solve_discrete_lyapunov
 
     drift = -logm(response).real / lag
-    try:
-        flux = drift @ solve_discrete_lyapunov(response, residual)
-    except LinAlgError:
-        flux = np.full_like(drift, np.nan)
+    values = np.linalg.eigvals(response)
+    # A neutral mode has no stationary covariance to balance the noise against.
+    flux = np.full_like(drift, np.nan)
+    if abs(np.outer(values, values) - 1).min() > BRANCH_CUT:
+        flux = drift @ solve_discrete_lyapunov(response, residual, method="bilinear")
     return drift, expm(-drift), flux + flux.T
 
 

@@ -180,7 +180,7 @@ def log_pivots(matrices: Floats) -> Floats:
 
     The matrices are overwritten. A pivot is NaN where nothing is left.
     """
-    floor = COLLINEAR * np.einsum("cii->ci", matrices).max(axis=1)
+    floor = COLLINEAR * np.einsum("cii->ci", matrices).max(axis=1, initial=0)
     if matrices.shape[-1] < 8 * BLAS_SIZE:
         matrices = np.ascontiguousarray(matrices)
         _factor_each(matrices, floor)
