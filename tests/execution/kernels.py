@@ -1,9 +1,12 @@
 """Small kernels whose answers xarray can give by other means."""
 
+import dask.array as da
 import numpy as np
 import xarray as xr
 
 from xcausal.execution import Operand, Output, map_tiles, sum_tiles
+
+SIZES = {"time": 12, "member": 3, "lat": 5, "lon": 7}
 
 
 def products(x, y):
@@ -48,3 +51,31 @@ def chunk_at_random(array, rng):
         edges = np.unique([0, size, *rng.integers(0, size, rng.integers(0, 4))])
         chunks[dim] = tuple(np.diff(edges).tolist())
     return array.chunk(chunks)
+
+
+class Logged:
+    """An array that notes each read in a file, so that reads in other processes count too."""
+
+    def __init__(self, values, log, broken_at=None):
+        self.values, self.log, self.broken_at = values, log, broken_at
+        self.shape, self.dtype, self.ndim = values.shape, values.dtype, values.ndim
+
+    def __getitem__(self, box):
+        if box[0].start == self.broken_at:
+            raise OSError("damaged file")
+        with self.log.open("a") as log:
+            log.write(f"{box}\n")
+        return self.values[box]
+
+
+def logged(array, log, steps=10, broken_at=None):
+    """``array`` in chunks of ``steps`` along its first dimension, with reads noted in ``log``."""
+    source = Logged(array.values, log, broken_at)
+    chunks = (steps, *array.shape[1:])
+    lazy = da.from_array(source, chunks, name=False, meta=np.empty((0,) * array.ndim, array.dtype))
+    return array.copy(data=lazy)
+
+
+def assert_read_once(log, chunks):
+    reads = log.read_text().splitlines()
+    assert len(reads) == len(set(reads)) == chunks

@@ -8,6 +8,7 @@ import xarray as xr
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from tests.execution.kernels import (
+    SIZES,
     along_time,
     assert_products,
     chunk_at_random,
@@ -17,7 +18,6 @@ from tests.execution.kernels import (
 )
 from xcausal.execution import Operand, Output, map_tiles, sum_tiles
 
-SIZES = {"time": 12, "member": 3, "lat": 5, "lon": 7}
 SCALAR = {"value": Output({}, float)}
 
 
@@ -38,6 +38,8 @@ def test_any_layout_and_chunking_gives_the_same_map(seed, budget):
     assert lazy["dot"].chunks is not None
     assert lazy["head"].dtype == np.float32
     assert_products(lazy, x, y)
+    for lengths in lazy["head"].chunks:  # As Zarr needs them.
+        assert set(lengths[:-1]) <= {max(lengths)}
 
 
 @pytest.mark.parametrize("keep", [(), ("member",), ("member", "lon")])

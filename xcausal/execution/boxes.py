@@ -9,10 +9,12 @@ Box = tuple[slice, ...]
 
 
 def split(length: int, longest: int) -> tuple[int, ...]:
-    """The fewest nearly equal parts of ``length`` that are at most ``longest``."""
-    count = max(1, -(-length // longest))
-    size, longer = divmod(length, count)
-    return (size + 1,) * longer + (size,) * (count - longer)
+    """The fewest parts that are at most ``longest``. They are equal, but for a shorter last."""
+    if length <= longest:
+        return (length,)
+    size = math.ceil(length / math.ceil(length / longest))
+    whole, rest = divmod(length, size)
+    return (size,) * whole + (rest,) * bool(rest)
 
 
 def cut(shape: Sequence[int], cells: int) -> Chunks:

@@ -32,7 +32,12 @@ def lazy_results(job: Job, operands: Sequence[Operand]) -> dict[str, da.Array]:
         align_arrays=False,
         meta=np.empty((0,) * len(axes), object),
     )
-    return {name: _pick(tiles, job, name, axes) for name in job.outputs}
+    return {name: _evenly_chunked(_pick(tiles, job, name, axes)) for name in job.outputs}
+
+
+def _evenly_chunked(array: da.Array) -> da.Array:
+    """Zarr takes only equal chunks, and tiles follow the input's. Mostly this changes nothing."""
+    return array.rechunk(array.chunksize, method="tasks") if array.size else array
 
 
 def _run_tile(job: Job, *blocks: Any) -> Results:

@@ -1,7 +1,7 @@
 """What the scheduler that is active at the call offers."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import dask.base
 import dask.local
@@ -34,11 +34,16 @@ class Scheduler:
         return 2 * nbytes <= self.budget
 
 
+def active_client() -> Any:
+    """The ``distributed.Client`` that a computation would go to, or None."""
+    owner = getattr(dask.base.get_scheduler(), "__self__", None)
+    return owner if hasattr(owner, "scheduler_info") else None
+
+
 def active_scheduler() -> Scheduler:
-    get = dask.base.get_scheduler()
-    client = getattr(get, "__self__", None)
-    if client is None or not hasattr(client, "scheduler_info"):
-        shares_memory = get in (None, dask.threaded.get, dask.local.get_sync)
+    client = active_client()
+    if client is None:
+        shares_memory = dask.base.get_scheduler() in (None, dask.threaded.get, dask.local.get_sync)
         threads = thread_count()
         return Scheduler("threads" if shares_memory else "other", memory_budget(), threads, threads)
     # A cluster that scales on demand may have no workers yet.

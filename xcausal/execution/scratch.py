@@ -23,8 +23,13 @@ from xcausal.execution.boxes import Box, Chunks, shape_of, slices
 from xcausal.execution.files import close_idle_files
 
 
-def through_scratch(arrays: Sequence[da.Array], targets: Sequence[Chunks]) -> list[da.Array]:
-    """Rechunk each array to its target, holding only the chunks in hand. For threads alone."""
+def through_scratch(
+    arrays: Sequence[da.Array], targets: Sequence[Chunks], after: Sequence[da.Array]
+) -> list[da.Array]:
+    """Rechunk each array to its target, holding only the chunks in hand. For threads alone.
+
+    No tile is read back until every array is written and those in ``after`` are computed.
+    """
     starts = [0, *itertools.accumulate(int(array.nbytes) for array in arrays)]
     shelves = [
         Shelf(start, array.dtype, array.chunks, target)
@@ -32,7 +37,6 @@ def through_scratch(arrays: Sequence[da.Array], targets: Sequence[Chunks]) -> li
     ]
     _CLOSE_AFTER_ERROR.register()
     scratch = dask.delayed(Scratch, pure=False)(shelves, starts[-1], os.getpid())
-    # No tile is read until every array is written, or the first array's tiles would pile up.
     written = sum(
         array.map_blocks(
             _write,
@@ -44,9 +48,10 @@ def through_scratch(arrays: Sequence[da.Array], targets: Sequence[Chunks]) -> li
         ).sum()
         for number, array in enumerate(arrays)
     )
+    ready = written + sum(da.count_nonzero(array) for array in after)
     return [
         da.map_blocks(
-            _read, scratch, number, written, chunks=target, token="xcausal-read", meta=array._meta
+            _read, scratch, number, ready, chunks=target, token="xcausal-read", meta=array._meta
         )
         for number, (array, target) in enumerate(zip(arrays, targets, strict=True))
     ]
@@ -135,7 +140,7 @@ def _write(chunk: np.ndarray, scratch: Scratch, number: int, block_id: Any = Non
     return np.ones((1,) * chunk.ndim, int)
 
 
-def _read(scratch: Scratch, number: int, written: int, block_id: Any = None) -> np.ndarray:
+def _read(scratch: Scratch, number: int, ready: int, block_id: Any = None) -> np.ndarray:
     return scratch.read(number, block_id)
 
 

@@ -12,15 +12,16 @@ from xcausal.execution.move import Move
 
 
 def between_workers(moves: Sequence[Move], chunk_bytes: int) -> dict[Move, da.Array]:
-    """Each array in its target chunks.
+    """Tiles for those moves that are too large for plain tasks.
 
     Arrays on one grid travel end to end as one. Shuffled apart, the first to arrive would be
     unpacked whole into the workers' memory, to wait there for the others.
     """
     groups: dict[Hashable, list[Move]] = defaultdict(list)
     for move in moves:
-        runs = tuple(move.array.shape[axis] for axis in move.core_axes[:-1])
-        groups[runs, tuple(move.cell_axes)].append(move)
+        if move.core_axes and move.is_shuffle and move.tied_bytes > chunk_bytes:
+            runs = tuple(move.array.shape[axis] for axis in move.core_axes[:-1])
+            groups[runs, tuple(move.cell_axes)].append(move)
     return {
         move: tiles
         for group in groups.values()

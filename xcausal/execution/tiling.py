@@ -29,18 +29,17 @@ def tiled(job: Job, operands: Sequence[Operand], scheduler: Scheduler) -> list[d
     ]
     tiling = _tiling(job, operands, scheduler)
     moves = [_move(operand, tiling) for operand in operands]
-    shuffles = [move for move in moves if move.is_shuffle]
+    is_large = not scheduler.can_hold(sum(move.nbytes for move in moves if move.cell_axes))
     arrays: dict[Move, da.Array] = {}
     if scheduler.kind == "cluster":
-        large = [m for m in shuffles if m.core_axes and m.tied_bytes > scheduler.tile_bytes]
-        arrays = between_workers(large, scheduler.tile_bytes)
-    elif scheduler.kind == "threads":
-        arrays = _beyond_memory(shuffles, scheduler)
-    for move in moves:
-        if move not in arrays:
-            is_large = not scheduler.can_hold(move.nbytes * len(moves))
-            arrays[move] = (move.closing_files() if is_large else move).in_memory()
-    return [arrays[move] for move in moves]
+        arrays = between_workers(moves, scheduler.tile_bytes)
+    elif scheduler.kind == "threads" and is_large:
+        lazy = [m for m, o in zip(moves, operands, strict=True) if o.variable.chunks is not None]
+        arrays = _within_budget(lazy, scheduler)
+    return [
+        arrays[move] if move in arrays else (move.closing_files() if is_large else move).in_memory()
+        for move in moves
+    ]
 
 
 def _tiling(
@@ -72,10 +71,19 @@ def _move(operand: Operand, tiling: dict[Hashable, tuple[int, ...]]) -> Move:
     return Move(array, target, variable.get_axis_num(operand.core), cell_axes)
 
 
-def _beyond_memory(shuffles: Sequence[Move], scheduler: Scheduler) -> dict[Move, da.Array]:
+def _within_budget(moves: Sequence[Move], scheduler: Scheduler) -> dict[Move, da.Array]:
+    """Tiles by way of temporary storage, if going without it would break the budget."""
+    fields = [move for move in moves if move.cell_axes and move.nbytes > scheduler.tile_bytes]
+    small = {move: move.in_memory() for move in moves if move not in fields}
+    shuffles = [move for move in fields if move.is_shuffle]
     held = sum(min(move.nbytes, move.tied_bytes * scheduler.threads) for move in shuffles)
-    if scheduler.can_hold(held):
+    # Dask would hold all of a field until an index made from it, such as its mean, is ready.
+    derived = any(
+        field.array.name in array.dask.layers for field in fields for array in small.values()
+    )
+    if scheduler.can_hold(held) and not derived:
         return {}
-    arrays = [move.thickened(scheduler.tile_bytes).array for move in shuffles]
-    tiles = through_scratch(arrays, [move.target for move in shuffles])
-    return dict(zip(shuffles, tiles, strict=True))
+    # Fields that are already in whole series go too, or they would pile up waiting for the rest.
+    sources = [move.thickened(scheduler.tile_bytes).array for move in fields]
+    tiles = through_scratch(sources, [move.target for move in fields], after=list(small.values()))
+    return small | dict(zip(fields, tiles, strict=True))
