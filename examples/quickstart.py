@@ -5,7 +5,7 @@ Writes quickstart.png and quickstart.nc to the current folder. The data ships wi
 
 import xcausal
 
-print("The first run compiles the kernels, which takes about a minute.\n", flush=True)
+print("The first run compiles the kernels, which takes up to a minute.\n", flush=True)
 
 pacific = xcausal.datasets.pacific()
 result = pacific.causal.irf("soi", "u").causal.fdr(0.05)

@@ -4,6 +4,7 @@ import cartopy.crs as crs
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+import xarray as xr
 from matplotlib.colors import to_hex
 
 from xcausal.display.plot.canvas import BLUE, NO_DATA, RED
@@ -132,6 +133,15 @@ def test_selected_lags_and_seasons_get_a_panel_each(results):
     ]
     seasons = results["irf seasons"].causal.plot("gain")
     assert [ax.get_title("left") for ax in seasons.axes] == ["Gain, DJF", "Gain, JJA"]
+
+
+def test_neighbouring_regions_differ_in_colour():
+    """Region 0 runs along all the others, which are more than there are colours."""
+    labels = [np.zeros(20), np.arange(1, 21)]
+    grid = {"lat": [0, 10], "lon": np.arange(20) * 3}
+    (ax,) = xr.DataArray(labels, grid, attrs={"standard_name": "region"}).causal.plot().axes
+    first, *others = colours_at(ax, [(0, -3), *((lon, 13) for lon in grid["lon"])])
+    assert first not in others
 
 
 def test_mistakes_name_their_fix_and_leave_no_figure(known_map):

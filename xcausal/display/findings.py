@@ -9,7 +9,7 @@ import xarray as xr
 
 from xcausal.display.links import edges, lag_span, load_links
 from xcausal.display.reading import load
-from xcausal.display.words import duration, flag_names, number, step_name, units_text
+from xcausal.display.words import duration, flag_names, number, p_text, step_name, units_text
 from xcausal.kernels.flags import Classification, Status
 
 #: Sentences, and rows of a table.
@@ -42,7 +42,7 @@ def _irf(result: xr.Dataset, _: object) -> Found:
     if failure := _failure(result):
         return failure, []
     result, x, y = result.squeeze(), result.attrs["x"], result.attrs["y"]
-    code, p_value = int(result["classification"]), f"p={float(result['p_value']):.2g}"
+    code, p_value = int(result["classification"]), p_text(float(result["p_value"]))
     if code == Classification.NONCAUSAL:
         return [f"No significant link between {x} and {y} ({p_value})."], []
     first, second = (x, y) if result["direction"] >= 0 else (y, x)
@@ -80,11 +80,17 @@ def _network(result: xr.Dataset, _: object) -> Found:
     kinds = [edge.kind for edge in found]
     counts = (f"{kinds.count(kind)} {kind}" for kind in ("direct", "indirect", "synchronous"))
     sentences = [f"Links among {pairs} ordered pairs: {', '.join(counts)}. Lags are in {step}."]
-    if "spectral_radius" in result and (radius := result["spectral_radius"].item()) >= 1:
+    # One season's step may well amplify, in a system that is stable over the year.
+    whole_year = "season" not in result.attrs
+    if (
+        whole_year
+        and "spectral_radius" in result
+        and (radius := result["spectral_radius"].item()) >= 1
+    ):
         sentences.append(f"The fit is not stable: its spectral radius is {radius:.3g}.")
     if "markov_p_value" in result and (p := result["markov_p_value"].item()) <= result.alpha:
         sentences.append(
-            f"The state misses a variable or some memory (Markov check, p={p:.2g}), so a direct "
+            f"The state misses a variable or some memory (Markov check, {p_text(p)}), so a direct "
             "link may pass through something unseen."
         )
     rows = [

@@ -9,7 +9,7 @@ import xarray as xr
 from xcausal.display.findings import NOT_PROOF, Found, Reader
 from xcausal.display.reading import a_few_lags, check_regions, field_names, load, parts, threshold
 from xcausal.display.report import Summary
-from xcausal.display.words import class_names, flag_names, step_name, units_text, with_units
+from xcausal.display.words import class_names, flag_names, p_text, step_name, units_text, with_units
 from xcausal.kernels.flags import Classification, Link, Status
 from xcausal.labels import PAIR
 from xcausal.labels.geography import cell_areas, horizontal_dims, position
@@ -120,7 +120,7 @@ def _load_field(result: xr.Dataset) -> xr.Dataset:
 
 def _field(result: xr.Dataset, _: Weights) -> Found:
     radius, p_value = result["spectral_radius"].item(), result["markov_p_value"].item()
-    sentence = f"The spectral radius is {radius:.3g}, and the Markov check gives p={p_value:.2g}."
+    sentence = f"The spectral radius is {radius:.3g}, and the Markov check gives {p_text(p_value)}."
     ending = "_variance_kept"
     names = [str(key).removesuffix(ending) for key in result if str(key).endswith(ending)]
     return [sentence], [
@@ -141,9 +141,9 @@ def _load_maps(result: xr.Dataset) -> xr.Dataset:
 
 def _maps(result: xr.Dataset, weights: Weights) -> Found:
     """Of ``perturb``, ``sensitivity`` and ``strength``."""
-    rows, by_lag = [], ["lag"] if "lag" in result.dims else []
+    rows, by_lag = [], ["lag"] if "lag" in result.coords else []
     for name in field_names(result):
-        for part in parts(result, by_lag):
+        for part in parts(result, set(by_lag) & set(result.dims)):
             values, found = part[name], part[f"{name}_p_value"] <= result.attrs["alpha"]
             row = {"map": name} | {f"lag ({step_name(result)})": part[d].item() for d in by_lag}
             row["significant"] = _share(found, values.notnull(), weights)

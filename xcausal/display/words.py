@@ -42,6 +42,11 @@ def number(value: float, units: object = None) -> str:
     return f"{float(value):.3g} {units_text(units)}".rstrip()
 
 
+def p_text(p_value: float) -> str:
+    """A tiny p-value underflows to 0 in float32."""
+    return "p<1e-30" if p_value < 1e-30 else f"p={p_value:.2g}"
+
+
 def pair_units(values: xr.DataArray) -> str:
     """The units of a variable's values for one pair: the effect's per the cause's."""
     if "units" in values.attrs or "effect_units" not in values.coords:

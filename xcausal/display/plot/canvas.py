@@ -35,7 +35,13 @@ class Canvas:
         return self.ax is not None and np.size(self.ax) == 1
 
     def panels(
-        self, count: int, widths: Sequence[float], height: float, *, below: float = 0.0
+        self,
+        count: int,
+        widths: Sequence[float],
+        height: float,
+        *,
+        below: float = 0.0,
+        maps: bool = False,
     ) -> list[Axes]:
         """``count`` axes, row by row, with sizes in inches and ``below`` more under them all."""
         if self.ax is not None:
@@ -50,7 +56,8 @@ class Canvas:
         figure = plt.figure(figsize=inches)
         figure.set_layout_engine("constrained", w_pad=0.09, h_pad=0.05)
         grid = figure.add_gridspec(rows, len(widths), width_ratios=widths)
-        return [figure.add_subplot(grid[k], projection=self.projection) for k in range(count)]
+        projection = self.projection if maps else None
+        return [figure.add_subplot(grid[k], projection=projection) for k in range(count)]
 
     def legend(self, axes: Sequence[Axes], entries: Mapping[str, Artist], columns: int) -> None:
         """One key for all the panels."""

@@ -1,10 +1,12 @@
 """Maps of a whole field: its modes, its answer to a perturbation, its strength and its regions."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
 from xcausal.display.plot.canvas import LINES, NO_DATA, YELLOW, Canvas, literal
 from xcausal.display.plot.layers import AMOUNTS, SIGNED, Layer, draw_layers
@@ -15,6 +17,7 @@ from xcausal.labels.masks import read_labels
 from xcausal.labels.options import check_choice
 
 MODES_SHOWN = 3
+_REGION_COLOURS = (*LINES[:-1], YELLOW, "#7f6bb3", "#8c6d31")
 
 
 def field_maps(result: xr.Dataset, kind: str | None, canvas: Canvas) -> list[Axes]:
@@ -71,9 +74,8 @@ def region_map(mask: xr.DataArray, canvas: Canvas) -> list[Axes]:
     """Regions in a few colours, each with its name on it."""
     check_regions(mask, f"plot({mask.name!r})")
     codes, names = read_labels(mask.compute())
-    colours = (*LINES[:-1], YELLOW, "#7f6bb3", "#8c6d31")
     labels = names["region"].values
-    classes = {code: ("", colours[code % len(colours)]) for code in range(len(labels))}
+    classes = {code: ("", colour) for code, colour in enumerate(_colours(codes.values))}
     title = "Regions" if mask.attrs.get("long_name") is None else mask.attrs["long_name"]
     title = title.replace("coherent region", "Coherent regions")
     layer = Layer(codes, title, classes=classes | {-1: ("in no region", NO_DATA)})
@@ -81,11 +83,27 @@ def region_map(mask: xr.DataArray, canvas: Canvas) -> list[Axes]:
     if isinstance(layer.place, Map) and len(axes) == 1:
         lon, lat, _ = layer.place.degrees
         grid = codes.squeeze().transpose(*layer.place.dims).values
-        box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "linewidth": 0}
+        size = "small" if len(labels) <= 20 else "xx-small"
+        box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0}
         for code, label in enumerate(labels):
             x, y = lon[grid == code], lat[grid == code]
             # The region's own cell nearest its centre, since the centre may lie outside it.
             middle = np.nanargmin(np.hypot(x - np.nanmean(x), y - np.nanmean(y)))
             options = {"ha": "center", "va": "center", "bbox": box, **in_degrees(axes[0])}
-            axes[0].text(x[middle], y[middle], literal(label), fontsize="small", **options)
+            axes[0].text(x[middle], y[middle], literal(label), fontsize=size, **options)
     return axes
+
+
+def _colours(codes: NDArray) -> list[str]:
+    """For each region the least used colour that none of its neighbours has."""
+    count = codes.max() + 1
+    # The last row and column take the cells in no region.
+    touches = np.zeros((count + 1, count + 1), bool)
+    for axis, shift in product(range(codes.ndim), (1, -1)):
+        touches[codes, np.roll(codes, shift, axis)] = True
+    chosen: list[str] = []
+    for code in range(count):
+        near = {chosen[other] for other in np.flatnonzero(touches[code, :code])}
+        costs = {colour: (colour in near, chosen.count(colour)) for colour in _REGION_COLOURS}
+        chosen.append(min(costs, key=costs.__getitem__))
+    return chosen

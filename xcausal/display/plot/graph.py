@@ -50,8 +50,9 @@ def graphs(result: xr.Dataset, canvas: Canvas) -> list[Axes]:
             **{kind: Line2D([], [], color=GUIDE, ls=dashes) for kind, dashes in _DASHES.items()},
         }
         canvas.legend(axes, key, 5)
-        note = f"Numbers are the significant lags, in {step_name(result)}."
-        axes[-1].text(0, -1.27, note, color=GUIDE, fontsize="small", ha="center", va="top")
+        if any(len(ax.texts) > len(nodes) for ax in axes):
+            note = f"Numbers are the significant lags, in {step_name(result)}."
+            axes[-1].text(0, -1.27, note, color=GUIDE, fontsize="small", ha="center", va="top")
     return axes
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -49,6 +48,8 @@ class Layer:
     present: xr.DataArray | None = None
     #: The name and colour of each code, for values that are classes.
     classes: Mapping[int, tuple[str, Any]] = field(default_factory=dict)
+    #: The end of the colour scale, if the values should not set it.
+    top: float | None = None
     #: Words for a lag, for the names of panels.
     duration: Callable[[float], str] = str
 
@@ -71,28 +72,31 @@ class Layer:
 
 
 def draw_layers(layers: Sequence[Layer], canvas: Canvas, columns: int = 2) -> list[Axes]:
-    """Each layer fills a column, unless it has one panel or is the only one."""
+    """Layers go side by side, each with its panels in a stack. A lone layer fills rows instead."""
     counts = [layer.count for layer in layers]
     check_count(sum(counts), [dim for layer in layers for dim in layer.facets] or ["cause"])
     rows, aspects = max(counts), np.array([layer.place.aspect for layer in layers])
     if len(layers) == 1:
         columns = 1 if aspects[0] > 1.8 and rows <= 4 else min(rows, 3 if rows != 4 else 4)
         spots = [list(range(rows))]
-    elif rows == 1:
-        columns, spots = min(columns, len(layers)), [[k] for k in range(len(layers))]
     else:
-        columns = len(layers)
-        spots = [list(range(k, columns * count, columns)) for k, count in enumerate(counts)]
+        columns = len(layers) if rows > 1 and len(layers) <= 4 else min(columns, len(layers))
+        tops = [k // columns * rows * columns + k % columns for k in range(len(layers))]
+        spots = [[top + columns * k for k in range(n)] for top, n in zip(tops, counts, strict=True)]
     aspects = aspects if len(layers) == columns else np.full(columns, aspects.min())
     widest = np.clip(3.4 * aspects.max() ** 0.5, 3.6, 6)
     widest *= 1.3 if sum(counts) == 1 else 0.85 if columns > 2 else 1
     height = widest / aspects.max()
     margin = max(layer.place.drop for layer in layers) + 0.3
     key = KEY - 0.25 * all(layer.classes for layer in layers)
-    keyed = key * (rows == 1)
+    keyed = key / rows if len(layers) > 1 or rows == 1 else 0
     widths = (np.maximum(height * aspects, 2.4) + 0.5).tolist()
     axes = canvas.panels(
-        max(map(max, spots)) + 1, widths, height + margin + keyed, below=key - keyed
+        max(map(max, spots)) + 1,
+        widths,
+        height + margin + keyed,
+        below=0 if keyed else key,
+        maps=all(layer.place.is_map for layer in layers),
     )
     for layer, own in zip(layers, spots, strict=True):
         # The key goes under the middle of the last row.
@@ -148,8 +152,8 @@ def _scale(layer: Layer, shown: NDArray, style: Mapping[str, Any]) -> tuple[Scal
     """The colour scale, and the ends that values pass. A few outliers do not set its range."""
     finite = shown[np.isfinite(shown)].astype(float)
     sizes = abs(finite[finite != 0])
-    top = sizes.max() if sizes.size else 1.0
-    if sizes.size > 30:
+    top = layer.top or (sizes.max() if sizes.size else 1.0)
+    if sizes.size > 30 and not layer.top:
         usual = np.quantile(sizes, 0.9 if layer.cmap == LAGS else 0.97)
         top = min(top, 1.3 * usual)
     is_amount = layer.cmap == AMOUNTS and not (finite < 0).any()
@@ -186,9 +190,8 @@ def _colour_bar(layer: Layer, ax: Axes, scale: ScalarMappable, beyond: str) -> N
         extend=beyond,
         ticks=MaxNLocator(6, steps=[1, 2, 5, 10]),
     )
-    bar.set_label(
-        literal(fill(layer.label, 60 if layer.place.aspect > 1.8 else 44)), fontsize="small"
-    )
+    label = layer.label if len(layer.label) <= 50 else layer.label.replace(" (", "\n(", 1)
+    bar.set_label(literal(label), fontsize="small")
     bar.ax.tick_params(labelsize="small")
 
 

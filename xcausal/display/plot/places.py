@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 from numpy.typing import NDArray
 
 from xcausal.display.plot.canvas import GUIDE, literal
@@ -17,7 +17,7 @@ from xcausal.labels import PAIR
 from xcausal.labels.geography import horizontal_dims, position
 
 MOST_NAMES = 40
-_DEGREE_STEPS = [1, 1.5, 2, 3, 6, 10]
+_DEGREE_STEPS = [*(step / 10**k for k in (4, 3, 2, 1, 0) for step in (1, 2, 5)), 10, 15, 30, 60]
 
 
 class Place:
@@ -144,10 +144,15 @@ class Map(Place):
 
     def frame(self, ax: Axes) -> None:
         if in_degrees(ax):
+            projected: Any = ax
+            small = {f"{axis}label_style": {"size": "small"} for axis in "xy"}
+            projected.gridlines(draw_labels=["bottom", "left"], linewidth=0.3, **small)
             return
         ax.set_box_aspect(1 / self.aspect)
-        for axis, text, ticks in ((ax.xaxis, _east, 6), (ax.yaxis, _north, 5)):
-            axis.set_major_locator(MaxNLocator(ticks, steps=_DEGREE_STEPS))
+        for axis, text, most in ((ax.xaxis, _east, 6.1), (ax.yaxis, _north, 4)):
+            span = np.ptp(axis.get_view_interval())
+            step = next((step for step in _DEGREE_STEPS if span <= most * step), 90)
+            axis.set_major_locator(MultipleLocator(step))
             axis.set_major_formatter(FuncFormatter(text))
         ax.tick_params(labelsize="small")
 

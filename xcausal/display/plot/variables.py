@@ -47,7 +47,9 @@ _BETWEEN = {"link", "link_p_value", "onset_lag", "granger", "transfer_entropy"}
 def layers_of(result: xr.Dataset, name: str) -> list[Layer]:
     """One layer, or one for each pair if there are cells to map."""
     if not (set(PAIR) <= set(result[name].dims) and cell_dims(result[name])):
-        return [_layer(result, name, _TITLES.get(name, name.replace("_", " ").capitalize()))]
+        # A field's optimal perturbation starts with the user's name, which stays as typed.
+        words = "Optimal perturbation" if "optimal_pert" in name else name.replace("_", " ")
+        return [_layer(result, name, _TITLES.get(name, words.capitalize()))]
     pairs = {
         f"{pair.cause.item()} → {pair.effect.item()}": pair
         for pair in parts(result, PAIR)
@@ -72,7 +74,8 @@ def _layer(result: xr.Dataset, name: str, title: str) -> Layer:
     if verdicts is not None:
         present = present | ~verdicts
     label = _label(result, values)
-    return Layer(values, title, label, cmap, verdicts, present, duration=partial(duration, result))
+    top = result.attrs["max_lag"] if name in ("onset_lag", "peak_lag") else None
+    return Layer(values, title, label, cmap, verdicts, present, {}, top, partial(duration, result))
 
 
 def _label(result: xr.Dataset, values: xr.DataArray) -> str:
