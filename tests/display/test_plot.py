@@ -121,7 +121,8 @@ def test_given_axes_are_used_and_no_figure_is_made(known_map):
 def test_a_projection_puts_cells_in_their_place(known_map):
     projection = crs.Robinson(central_longitude=180)
     (ax,) = known_map.causal.plot("classification", projection=projection).axes
-    points = [projection.transform_point(-172, lat, crs.PlateCarree()) for lat in (0, 20)]
+    # Between the grid lines.
+    points = [projection.transform_point(-172, lat, crs.PlateCarree()) for lat in (4, 24)]
     assert colours_at(ax, points) == [RED, BLUE]
 
 

@@ -146,7 +146,13 @@ class Map(Place):
         if in_degrees(ax):
             projected: Any = ax
             small = {f"{axis}label_style": {"size": "small"} for axis in "xy"}
-            projected.gridlines(draw_labels=["bottom", "left"], linewidth=0.3, **small)
+            projected.gridlines(
+                draw_labels=["bottom", "left"],
+                x_inline=False,
+                y_inline=False,
+                linewidth=0.3,
+                **small,
+            )
             return
         ax.set_box_aspect(1 / self.aspect)
         for axis, text, most in ((ax.xaxis, _east, 6.1), (ax.yaxis, _north, 4)):
