@@ -7,6 +7,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from xcausal.analyses.response import TABLE as RESPONSE
@@ -269,8 +270,9 @@ def _among_modes(
         width=len(labels),
         check=None,
     )
-    first = first.isel({time: stamps})
-    check = turn_check(list(counts), modal.timeline.slots * len(counts), first.get_index(time))
+    first = xr.Dataset(coords=first.coords).isel({time: stamps}, missing_dims="ignore")
+    stamp_labels = first.get_index(time) if time in first.dims else pd.Index(stamps)
+    check = turn_check(list(counts), modal.timeline.slots * len(counts), stamp_labels)
     result = analyse(
         modal,
         partial(_fit_modes, check=record.check and check, counts=tuple(counts.values())),
@@ -305,7 +307,7 @@ def _fit_modes(
     return mode_response(*blocks, timeline=timeline)
 
 
-def _run_coords(array: xr.DataArray, dims: tuple[Hashable, ...]) -> dict[Hashable, xr.Variable]:
+def _run_coords(array: xr.Dataset, dims: tuple[Hashable, ...]) -> dict[Hashable, xr.Variable]:
     coords = {}
     for dim in dims:
         if dim in array.coords and not array[dim].variable.to_index_variable().level_names:

@@ -33,6 +33,9 @@ NEGLIGIBLE = 1e-10
 LEAST_COVERAGE = 0.5
 #: A cell gets no pattern if it has values at less than this share of the steps.
 LEAST_PRESENCE = 0.2
+#: In the first pass a cell counts by this power of that share. Otherwise the zeros in long gaps
+#: would form modes of their own, and those would damp the response of the cells that have them.
+PRESENCE_POWER = 8
 
 
 class Anomalies(NamedTuple):
@@ -94,6 +97,8 @@ def time_products(
     """The first pass: ``products`` GΩ, ``trace``, and each row's ``coverage`` and ``mean``."""
     cells = field_anomalies(block, timeline)
     area = np.broadcast_to(area, len(block))[cells.usable]
+    if cells.known is not None:
+        area = area * cells.known.mean(axis=1) ** PRESENCE_POWER
     mean, weighted = area @ cells.values, cells.values
     weighted *= (cells.scale * np.sqrt(area))[:, None]
     whole = np.full(weighted.shape[1], area.sum())

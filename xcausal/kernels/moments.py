@@ -7,9 +7,15 @@ what enters and leaves at the edges of each unbroken stretch of rows. Series hol
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from xcausal.kernels.jit import Floats, Integers, Mask, compiled, inner
 from xcausal.kernels.linalg import BLAS_SIZE, add_scaled, dot, fill, set_scaled
+
+#: From this many variables and lags on, Fourier transforms beat a matrix product for each lag,
+#: if the record is long enough to cut into many pieces.
+FOURIER_SIZE, FOURIER_LAGS = 128, 10
 
 
 @inner
@@ -83,10 +89,43 @@ def lagged_products(late: Floats, early: Floats, lags: int) -> Floats:
     if min(products.shape[2:]) < BLAS_SIZE:
         _lagged_products(np.ascontiguousarray(late), np.ascontiguousarray(early), products)
         return products
+    if min(products.shape[2:]) >= FOURIER_SIZE and FOURIER_LAGS <= lags <= early.shape[-1] / 80:
+        for cell, result in enumerate(products):
+            _products_by_frequency(late[cell % len(late)], early[cell % len(early)], result)
+        return products
     for lag in range(lags):
         ahead = late[..., lag : lag + early.shape[-1]]
         np.matmul(ahead, early[..., : ahead.shape[-1]].swapaxes(1, 2), out=products[:, lag])
     return products
+
+
+def _products_by_frequency(late: Floats, early: Floats, products: Floats) -> None:
+    """One cell's (lag, k, j) products, for the work of about three lags however many there are.
+
+    Time is cut into short pieces. The transform of a piece turns its correlation at every lag into
+    one product at each frequency, and summing those over the pieces is a matrix product.
+    """
+    lags = len(products)
+    width = 4 * lags
+    piece = width - lags + 1
+    pieces = -(-early.shape[1] // piece)
+
+    def spectra(series: Floats, length: int) -> NDArray[np.complex128]:
+        """(frequency, variable, piece), of the ``length`` steps from the start of each piece."""
+        padded = np.zeros((len(series), pieces * piece + lags - 1))
+        padded[:, : series.shape[1]] = series[:, : padded.shape[1]]
+        windows = sliding_window_view(padded, length, axis=1)[:, : pieces * piece : piece]
+        return np.ascontiguousarray(np.fft.rfft(windows, width).transpose(2, 0, 1))
+
+    ahead, behind = spectra(late, width), spectra(early, piece).view(float).swapaxes(1, 2)
+    # Seen as pairs of reals, a·b gives the real part of a·conj(b), and (−i·a)·b its imaginary part.
+    unit = np.eye(len(ahead))
+    inverse = np.fft.irfft(np.concatenate([unit, 1j * unit]), width)[:, :lags].T
+    for first in range(0, len(late), FOURIER_SIZE):
+        some = ahead[:, first : first + FOURIER_SIZE]
+        parts = np.stack([some, -1j * some]).view(float) @ behind
+        flat = inverse @ parts.reshape(inverse.shape[1], -1)
+        products[:, first : first + FOURIER_SIZE] = flat.reshape(lags, -1, len(early))
 
 
 @compiled
