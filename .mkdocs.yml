@@ -2,6 +2,9 @@ site_name: xcausal
 site_description: What drives what, where, and with what delay
 site_dir: build/manual
 use_directory_urls: false
+exclude_docs: |
+  *.py
+  __pycache__
 
 theme:
   name: material
@@ -49,6 +52,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
+            extensions: [docs/own_types.py]
             heading_level: 3
             separate_signature: true
             show_root_heading: true

@@ -81,6 +81,8 @@ def test_the_manual_builds_without_warnings_and_covers_the_api(tmp_path):
     api = read(tmp_path / "site" / "api.html")
     public = set(xcausal.__all__) - {"__version__"}
     assert {name for name in public if f'id="xcausal.{name}"' not in api} == set()
+    types = re.findall(r"\banomalies\s+\((\w+)", re.sub("<[^>]+>", "", api))
+    assert set(types) == {"bool"}
 
 
 def test_the_readme_links_to_every_page_and_to_nothing_missing():
