@@ -8,6 +8,7 @@
 Archives are written to the temporary directory and removed. `memory` needs twice their size.
 """
 
+import logging
 import multiprocessing
 import resource
 import tempfile
@@ -93,13 +94,23 @@ def on_threads(folder, budget):
 def cluster_of(workers, memory="auto"):
     from distributed import Client, LocalCluster
 
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    local = {"host": "127.0.0.1", "silence_logs": logging.ERROR, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=memory, **local) as pool,
         Client(pool) as client,
     ):
         client.run(warm_up)
         yield client
+
+
+def cluster_seconds(client, result):
+    """Wall time, and the processor time of the scheduler and all workers."""
+
+    def processor():
+        return time.process_time() + sum(client.run(time.process_time).values())
+
+    start = processor()
+    return seconds(result.compute), processor() - start
 
 
 @click.group(help=__doc__)
@@ -124,18 +135,18 @@ def memory(gigabytes, budget, compressed):
 @click.option("--gigabytes", default=1.0)
 def cluster(gigabytes):
     """`response` against a time mean, on a compressed archive, with one worker and with two."""
-    times = {}
+    walls = {}
     with archive(gigabytes, compressed=True) as folder:
         for workers in (1, 2):
-            with cluster_of(workers):
+            with cluster_of(workers) as client:
                 data = open_archive(folder, chunks={"time": -1})
-                mean = seconds(data.mean("time").compute)
-                times[workers] = seconds(lambda data=data: xcausal.response(data).compute())
-            print(
-                f"{workers} worker(s): mean {mean:.1f} s, response {times[workers]:.1f} s", end=""
-            )
-            print(f", ratio {times[workers] / mean:.2f}")
-    print(f"two workers against one: {times[1] / times[2]:.2f}")
+                mean = cluster_seconds(client, data.mean("time"))
+                response = cluster_seconds(client, xcausal.response(data))
+            walls[workers] = response[0]
+            for clock, one, other in zip(("wall", "processor"), mean, response, strict=True):
+                print(f"{workers} worker(s), {clock}: mean {one:.1f} s, ", end="")
+                print(f"response {other:.1f} s, ratio {other / one:.2f}")
+    print(f"two workers against one: {walls[1] / walls[2]:.2f}")
 
 
 @main.command()
