@@ -1,3 +1,4 @@
+import inspect
 import os
 import resource
 import signal
@@ -15,6 +16,7 @@ from distributed import default_client
 
 import xcausal
 from xcausal.cli import main
+from xcausal.cli.commands import commands
 from xcausal.cli.outputs import whole_or_nothing
 from xcausal.execution.running import running_on
 
@@ -95,6 +97,12 @@ def test_response_takes_every_variable_along_time(data):
     xr.ones_like(data.u[0], int).drop_vars("time").rename("mask").to_netcdf("mask.nc")
     assert run("response *.nc -o out.nc --memory 100kB --standardize") == 0
     assert_written(data.causal.response(["soi", "u", "v"], standardize=True))
+
+
+def test_the_commands_offer_every_option_of_the_library():
+    for function in (xcausal.irf, xcausal.response):
+        offered = {option.name for option in commands.commands[function.__name__].params}
+        assert set(inspect.signature(function).parameters) - offered <= {"data", "constraints"}
 
 
 def test_response_among_regions(data):

@@ -85,6 +85,8 @@ response = _together(
     click.option("-v", "--variable", "variables", multiple=True, metavar="[FILES:]NAME",
                  help="A variable of the state. Repeatable. Default: all that lie along time."),
     click.option("--standardize", is_flag=True, help="Give responses in standard deviations."),
+    click.option("--score", type=click.Choice(["estimate"]),
+                 help="Estimate the response of a state that is not Gaussian."),
     click.option("--over", multiple=True, metavar="DIM",
                  help="A dimension whose elements join the state. Repeatable."),
     click.option("--regions", metavar="[FILES:]NAME",

@@ -15,6 +15,10 @@ from xcausal.execution.threads import for_each, serial_blas
 
 BATCH_BYTES = 8 * 2**20
 
+# glibc keeps freed memory up to twice the largest block that it has seen freed, if that was under
+# 32 MiB. Without this untouched block every batch faults its pages in anew, at up to half the time.
+np.empty(31 * 2**20, np.uint8)
+
 Results = dict[str, np.ndarray]
 #: An operand's dimensions as stored, and its core dimensions.
 Layout = tuple[tuple[Hashable, ...], tuple[Hashable, ...]]
