@@ -7,11 +7,13 @@ import numpy as np
 
 from xcausal.kernels.jit import Floats, Integers, compiled, inner
 from xcausal.kernels.linalg import (
+    add_scaled,
     back_substitute,
     dot,
     factor,
     fill,
     forward_substitute,
+    set_scaled,
     subtract_rows,
 )
 from xcausal.kernels.timeline import Timeline
@@ -19,6 +21,8 @@ from xcausal.kernels.timeline import Timeline
 ANNUAL_HARMONICS = 4
 #: The same as one mean for each half hour. Sunshine has corners that fewer would leave behind.
 DAILY_HARMONICS = 24
+#: A whole number of years of months or seasons, and of vector registers.
+PERIOD = 96
 #: A record counts as long, and its trend as cubic, from this many steps or years.
 LONG_STEPS, LONG_YEARS = 120, 30
 #: Pooled runs of this many years each have their own climate.
@@ -40,7 +44,12 @@ def remove_climate(values: Floats, spans: Integers, timeline: Timeline) -> tuple
         fits = 1
     ranks = np.zeros(series * fits)
     _subtract_fit(
-        values.reshape(series * fits, -1, steps), _cycles(timeline), spans, degrees, ranks
+        values.reshape(series * fits, -1, steps),
+        _cycles(timeline),
+        timeline.steps,
+        spans,
+        degrees,
+        ranks,
     )
     removed = ranks.reshape(series, fits).sum(axis=1)
     if timeline.anomalies and timeline.detrend == "ensemble_mean":
@@ -62,13 +71,17 @@ def _trend_degrees(lengths: Integers, timeline: Timeline) -> Integers:
 
 @lru_cache(maxsize=2)
 def _cycles(timeline: Timeline) -> Floats:
-    """(column, step): the harmonics that span the annual and daily cycles."""
-    per_year = timeline.steps_per_year
+    """(column, step): the harmonics that span the annual and daily cycles.
+
+    Where they repeat exactly, only the first `PERIOD` steps are given.
+    """
+    per_year, period = timeline.steps_per_year, timeline.steps
     columns: list[Floats] = []
     if timeline.anomalies and per_year and per_year > 1:
         if per_year <= 12 and per_year == round(per_year):
             # Every harmonic: the same as one mean for each month.
             columns = _harmonics(np.arange(timeline.steps) % per_year / per_year, per_year // 2)
+            period = PERIOD if PERIOD % per_year == 0 else period
         elif timeline.year_phase is not None:
             resolved = math.ceil(ANNUAL_HARMONICS * min(1, timeline.steps / per_year))
             columns = _harmonics(timeline.year_phase, resolved)
@@ -77,7 +90,7 @@ def _cycles(timeline: Timeline) -> Floats:
         # The daily cycle changes with the season.
         columns += daily + [day * year for day in daily[:4] for year in columns[:4]]
     kept = [column for column in columns if abs(column).max() > 1e-6]
-    return np.array(kept).reshape(len(kept), timeline.steps)
+    return np.ascontiguousarray(np.array(kept).reshape(len(kept), timeline.steps)[:, :period])
 
 
 def _per_day(timeline: Timeline) -> int:
@@ -90,10 +103,10 @@ def _harmonics(phase: Floats, count: float) -> list[Floats]:
 
 @compiled
 def _subtract_fit(
-    values: Floats, cycles: Floats, spans: Integers, degrees: Integers, ranks: Floats
+    values: Floats, cycles: Floats, steps: int, spans: Integers, degrees: Integers, ranks: Floats
 ) -> None:
     """One fit for each series of (series, run, step) values, shared by its runs."""
-    steps = cycles.shape[1]
+    period = cycles.shape[1]
     most = 1
     for s in range(len(degrees)):
         most = max(most, degrees[s] + 1)
@@ -101,7 +114,7 @@ def _subtract_fit(
     basis, gram, weights = np.empty((most, steps)), np.empty((most, most)), np.empty(most)
     sums, counts, weighted = np.empty(steps), np.empty(steps), np.empty(steps)
     first = stop = degree = size = rank = -1
-    known_counts = np.empty(steps)
+    known_counts, folded = np.empty(steps), np.empty(period)
     for s in range(len(values)):
         if spans[s, 0] >= spans[s, 1]:
             continue
@@ -118,25 +131,31 @@ def _subtract_fit(
                 for j in range(i, size):
                     gram[i, j] = dot(weighted, basis[j])
             rank = factor(gram, size, size, 1e-10 * gram[0, 0])
+        set_scaled(folded, 1.0, sums)
+        for start in range(period, steps, period):
+            add_scaled(folded[: steps - start], 1.0, sums[start:])
         for i in range(size):
-            weights[i] = dot(sums, basis[i])
+            weights[i] = dot(sums, basis[i]) if i <= degree else dot(folded, cycles[i - degree - 1])
         forward_substitute(gram, weights[:size])
         back_substitute(gram, weights[:size])
+        fill(folded, 0.0)
+        subtract_rows(folded, weights[degree + 1 : size], cycles, 0)
         for run in range(values.shape[1]):
-            subtract_rows(values[s, run, :steps], weights[:size], basis, 0)
+            series = values[s, run, :steps]
+            subtract_rows(series, weights[: degree + 1], basis, 0)
+            for start in range(0, steps, period):
+                add_scaled(series[start : start + period], 1.0, folded)
         ranks[s] = rank
 
 
 @inner
 def _sum_runs(runs: Floats, sums: Floats, counts: Floats, known_counts: Floats) -> bool:
     """Sum and count the runs at each step. Return whether the counts have changed."""
-    fill(sums, 0.0)
-    fill(counts, 0.0)
     for run in range(len(runs)):
         for t in range(len(sums)):
             value = runs[run, t]
-            sums[t] += value if value == value else 0.0
-            counts[t] += 1.0 if value == value else 0.0
+            sums[t] = (sums[t] if run else 0.0) + (value if value == value else 0.0)
+            counts[t] = (counts[t] if run else 0.0) + (1.0 if value == value else 0.0)
     differences = 0
     for t in range(len(sums)):
         differences += counts[t] != known_counts[t]
@@ -155,4 +174,4 @@ def _build_basis(basis: Floats, cycles: Floats, first: int, stop: int, degree: i
             basis[i, t] = current
             previous, current = current, 2 * position * current - previous
         for i in range(len(cycles)):
-            basis[degree + 1 + i, t] = cycles[i, t]
+            basis[degree + 1 + i, t] = cycles[i, t % cycles.shape[1]]

@@ -28,6 +28,12 @@ def add_scaled(target: Floats, weight: float, source: Floats) -> None:
 
 
 @inner
+def add_product(target: Floats, a: Floats, b: Floats) -> None:
+    for i in range(len(target)):
+        target[i] += a[i] * b[i]
+
+
+@inner
 def set_scaled(target: Floats, weight: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] = weight * source[i]
@@ -48,8 +54,17 @@ def subtract_rows(target: Floats, weights: Floats, rows: Floats, first: int) -> 
         wa, wb, wc, wd = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
         for i in range(len(target)):
             target[i] -= wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
-    for k in range(whole, len(weights)):
-        add_scaled(target, -weights[k], rows[k, first:])
+    if whole < len(weights):
+        # The last pass repeats a row with no weight.
+        second, third = min(whole + 1, len(weights) - 1), len(weights) - 1
+        a, b, c = rows[whole, first:], rows[second, first:], rows[third, first:]
+        wa, wb, wc = (
+            weights[whole],
+            weights[second] * (second > whole),
+            weights[third] * (third > second),
+        )
+        for i in range(len(target)):
+            target[i] -= wa * a[i] + wb * b[i] + wc * c[i]
 
 
 @inner
@@ -90,35 +105,35 @@ def back_substitute(upper: Floats, vector: Floats) -> None:
         vector[i] = rest / upper[i, i] if upper[i, i] > 0 else 0.0
 
 
+def entries_first(stack: Floats) -> Floats:
+    """(…, row, column) matrices as a contiguous (row, column, …) array.
+
+    Stacks of small matrices are kept in this order, so that arithmetic on them runs along the stack
+    in vector registers. It is a copy only for a stack that is not.
+    """
+    return np.ascontiguousarray(stack.transpose(-2, -1, *range(stack.ndim - 2)))
+
+
+def entries_last(array: Floats) -> Floats:
+    """The view that undoes `entries_first`."""
+    return array.transpose(*range(2, array.ndim), 0, 1)
+
+
 def multiply(a: Floats, b: Floats) -> Floats:
-    """a @ b for stacks shaped (cell, lag, row, column). ``b`` may have one lag for all."""
+    """a @ b, for stacks that broadcast."""
     if a.shape[-1] >= BLAS_SIZE:
-        return a @ b
-    product = np.empty((*a.shape[:-1], b.shape[-1]))
-    _multiply(np.ascontiguousarray(a), np.ascontiguousarray(b), product)
-    return product
-
-
-@compiled
-def _multiply(a: Floats, b: Floats, product: Floats) -> None:
-    cells, lags, rows, columns = product.shape
-    for cell in range(cells):
-        for i in range(rows):
-            for j in range(columns):
-                for lag in range(lags):
-                    other = min(lag, b.shape[1] - 1)
-                    total = 0.0
-                    for k in range(a.shape[3]):
-                        total += a[cell, lag, i, k] * b[cell, other, k, j]
-                    product[cell, lag, i, j] = total
+        return np.ascontiguousarray(a) @ np.ascontiguousarray(b)
+    return entries_last(np.einsum("ik...,kj...->ij...", entries_first(a), entries_first(b)))
 
 
 def invert(matrices: Floats) -> tuple[Floats, Floats]:
     """Inverses and log determinants of a stack of covariance matrices, NaN where singular."""
     size = matrices.shape[-1]
+    if size < 2 * BLAS_SIZE:
+        return _invert_small(matrices)
     inverses = np.array(matrices, order="C").reshape(-1, size, size)
     log_determinants = np.empty(len(inverses))
-    (_invert_large if size >= 2 * BLAS_SIZE else _invert_small)(inverses, log_determinants)
+    _invert_large(inverses, log_determinants)
     return inverses.reshape(matrices.shape), log_determinants.reshape(matrices.shape[:-2])
 
 
@@ -137,42 +152,39 @@ def _invert_large(matrices: Floats, log_determinants: Floats) -> None:
         np.fill_diagonal(matrix, triangle.diagonal())
 
 
+def _invert_small(matrices: Floats) -> tuple[Floats, Floats]:
+    work = np.array(matrices.transpose(-2, -1, *range(matrices.ndim - 2)), order="C")
+    determinants = np.ones(work.shape[2:])
+    _eliminate(work.reshape(len(work), len(work), -1), determinants.reshape(-1))
+    return entries_last(work), np.log(determinants)
+
+
 @compiled
-def _invert_small(matrices: Floats, log_determinants: Floats) -> None:
-    """Gauss-Jordan elimination, with a group of matrices side by side in the vector lanes."""
-    count, size, _ = matrices.shape
-    lanes = 64
-    work, floor = np.empty((size, size, lanes)), np.empty((size, lanes))
-    weight, determinant = np.empty(lanes), np.empty(lanes)
-    for first in range(0, count, lanes):
-        group = matrices[first : first + lanes]
-        used = len(group)
-        for i in range(size):
-            for j in range(size):
-                for m in range(used):
-                    work[i, j, m] = group[m, i, j]
-            set_scaled(floor[i], COLLINEAR, work[i, i])
-        fill(determinant, 1.0)
+def _eliminate(work: Floats, determinants: Floats) -> None:
+    """Gauss-Jordan inversion of (row, column, matrix) in place, a cacheful of matrices at a time."""
+    size, _, count = work.shape
+    floor, weights = np.empty((size, 128)), np.empty(128)
+    for first in range(0, count, 128):
+        stop = min(first + 128, count)
+        weight, determinant = weights[: stop - first], determinants[first:stop]
         for p in range(size):
-            for m in range(used):
-                pivot = work[p, p, m] if work[p, p, m] > floor[p, m] else np.nan
+            set_scaled(floor[p, : stop - first], COLLINEAR, work[p, p, first:stop])
+        for p in range(size):
+            pivots = work[p, p, first:stop]
+            for m in range(len(weight)):
+                pivot = pivots[m] if pivots[m] > floor[p, m] else np.nan
                 determinant[m] *= pivot
-                weight[m], work[p, p, m] = 1 / pivot, 1.0
+                weight[m], pivots[m] = 1 / pivot, 1.0
             for j in range(size):
-                for m in range(used):
-                    work[p, j, m] *= weight[m]
+                entry = work[p, j, first:stop]
+                for m in range(len(weight)):
+                    entry[m] *= weight[m]
             for i in range(size):
                 if i != p:
-                    for m in range(used):
-                        weight[m], work[i, p, m] = work[i, p, m], 0.0
+                    set_scaled(weight, -1.0, work[i, p, first:stop])
+                    fill(work[i, p, first:stop], 0.0)
                     for j in range(size):
-                        for m in range(used):
-                            work[i, j, m] -= weight[m] * work[p, j, m]
-        for m in range(used):
-            log_determinants[first + m] = math.log(determinant[m])
-            for i in range(size):
-                for j in range(size):
-                    group[m, i, j] = work[i, j, m]
+                        add_product(work[i, j, first:stop], weight, work[p, j, first:stop])
 
 
 def log_pivots(matrices: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Which variables of a state are linked, and whether the state is complete."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import fdtrc
@@ -7,7 +9,7 @@ from scipy.special import fdtrc
 from xcausal.kernels.cells import Results
 from xcausal.kernels.flags import Link
 from xcausal.kernels.jit import Floats, Mask, compiled
-from xcausal.kernels.linalg import dot, log_pivots
+from xcausal.kernels.linalg import dot, entries_first, log_pivots
 from xcausal.kernels.moments import whole_windows, window_moments
 from xcausal.kernels.multiplicity import lag_penalties
 from xcausal.kernels.response_errors import Noise
@@ -22,8 +24,9 @@ def classify_links(
     link = np.empty(noise.covariance.shape, np.int8)
     link_p_value, onset, peak = (np.empty(link.shape) for _ in range(3))
     _links(
-        response, p_value, noise.covariance, noise.memory, noise.loudness, noise.heaviness,
-        np.ascontiguousarray(dof), penalty, alpha, link, link_p_value, onset, peak,
+        entries_first(response), entries_first(p_value), noise.covariance, noise.memory,
+        noise.loudness, noise.heaviness, np.ascontiguousarray(dof), penalty, alpha, link,
+        link_p_value, onset, peak,
     )  # fmt: skip
     return {"link": link, "link_p_value": link_p_value, "onset_lag": onset, "peak_lag": peak}
 
@@ -44,16 +47,16 @@ def _links(
     onset: Floats,
     peak: Floats,
 ) -> None:
-    cells, lags, size, _ = response.shape
+    size, _, cells, lags = response.shape
     for cell in range(cells):
         for k in range(size):
             for j in range(size):
                 least, first, largest, peak_lag = 1.0, 0, -1.0, 0
                 for t in range(lags - 1, 0, -1):
-                    p = p_value[cell, t, k, j] * penalty[t]
+                    p = p_value[k, j, cell, t] * penalty[t]
                     least, first = min(least, p), t if p <= alpha else first
-                    if abs(response[cell, t, k, j]) >= largest:
-                        largest, peak_lag = abs(response[cell, t, k, j]), t
+                    if abs(response[k, j, cell, t]) >= largest:
+                        largest, peak_lag = abs(response[k, j, cell, t]), t
                 onset[cell, k, j], peak[cell, k, j] = first if first else np.nan, peak_lag
                 if k == j:
                     link[cell, k, j], link_p_value[cell, k, j] = Link.UNDEFINED, np.nan
@@ -63,7 +66,9 @@ def _links(
                 rest *= max(1.0, 1 + 2 * dot(memory[cell, k], memory[cell, j]))
                 rest *= max(1.0, loudness[cell, k, j], loudness[cell, j, k])
                 heavy = heaviness[cell, k, 0] * heaviness[cell, j, 0]
-                score = normal_score(min(dof[cell] * shared / rest, 1e300), dof[cell], heavy)
+                score = normal_score(
+                    math.sqrt(min(dof[cell] * shared / rest, 1e300)), dof[cell], heavy
+                )
                 least = min(least, normal_tails(score) * penalty[0])
                 link_p_value[cell, k, j] = least
                 if first:
@@ -73,7 +78,7 @@ def _links(
 
 
 def markov_p_value(
-    series: Floats, starts: Mask, complete: Mask, noise: Noise, spent: Floats
+    series: Floats, starts: Mask, complete: Mask, products: Floats, noise: Noise, spent: Floats
 ) -> Floats:
     """Does the state at s − 1 tell of the state at s + 1, given the state at s?
 
@@ -82,7 +87,7 @@ def markov_p_value(
     cells, size, _ = series.shape
     rows = whole_windows(complete, 3)
     rows[:, :-1] &= starts[:, 1:]
-    count, _, gram = window_moments(series, rows, 3)
+    count, _, gram = window_moments(series, rows, 3, products if starts is complete else None)
 
     def log_residuals(*offsets: int) -> Floats:
         """ln of the variance of each variable at each offset, given all before it."""

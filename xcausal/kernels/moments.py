@@ -11,7 +11,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from xcausal.kernels.jit import Floats, Integers, Mask, compiled, inner
-from xcausal.kernels.linalg import BLAS_SIZE, add_scaled, dot, fill, set_scaled
+from xcausal.kernels.linalg import (
+    BLAS_SIZE,
+    add_product,
+    add_scaled,
+    dot,
+    entries_first,
+    entries_last,
+    fill,
+    set_scaled,
+)
 
 #: From this many variables and lags on, Fourier transforms beat a matrix product for each lag,
 #: if the record is long enough to cut into many pieces.
@@ -21,32 +30,30 @@ FOURIER_SIZE, FOURIER_LAGS = 128, 10
 @inner
 def correlate(late: Floats, early: Floats, sums: Floats) -> None:
     """sums[k] = Σ late[s + k]·early[s], over every s that both series have."""
-    lags = len(sums)
     done = 0
-    # Eight lags share each pass over the data. The last pass may repeat a few.
-    while lags >= 8 and lags - done > 2:
-        k = min(done, lags - 8)
-        ahead = late[k:]
-        shared = max(0, min(len(early), len(ahead) - 7))
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = 0.0
-        for s in range(shared):
-            value = early[s]
-            s0 += value * ahead[s]
-            s1 += value * ahead[s + 1]
-            s2 += value * ahead[s + 2]
-            s3 += value * ahead[s + 3]
-            s4 += value * ahead[s + 4]
-            s5 += value * ahead[s + 5]
-            s6 += value * ahead[s + 6]
-            s7 += value * ahead[s + 7]
-        block = sums[k : k + 8]
-        block[0], block[1], block[2], block[3] = s0, s1, s2, s3
-        block[4], block[5], block[6], block[7] = s4, s5, s6, s7
-        for s in range(shared, min(len(early), len(ahead))):
-            add_scaled(block[: len(ahead) - s], early[s], ahead[s:])
-        done = k + 8
-    for k in range(done, lags):
+    while len(sums) - done > 4 and min(len(early), len(late) - done) > 100:
+        _correlate_twelve(late[done:], early, sums[done : done + 12])
+        done += 12
+    for k in range(done, len(sums)):
         sums[k] = dot(late[k : k + len(early)], early)
+
+
+@inner
+def _correlate_twelve(late: Floats, early: Floats, sums: Floats) -> None:
+    """Four shifts of one series against three of the other: twelve lags for seven loads."""
+    shared = min(len(early) - 8, len(late) - 11) // 8 * 8
+    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = 0.0
+    for s in range(shared):
+        x0, x1, x2, x3 = late[s + 8], late[s + 9], late[s + 10], late[s + 11]
+        a, b, c = early[s + 8], early[s + 4], early[s]
+        a0, a1, a2, a3 = a0 + a * x0, a1 + a * x1, a2 + a * x2, a3 + a * x3
+        b0, b1, b2, b3 = b0 + b * x0, b1 + b * x1, b2 + b * x2, b3 + b * x3
+        c0, c1, c2, c3 = c0 + c * x0, c1 + c * x1, c2 + c * x2, c3 + c * x3
+    inside = (a0, a1, a2, a3, b0, b1, b2, b3, c0, c1, c2, c3)
+    for k in range(len(sums)):
+        first = 8 - k // 4 * 4
+        rest = early[first + shared : len(late) - k]
+        sums[k] = inside[k] + dot(early[:first], late[k:]) + dot(rest, late[first + shared + k :])
 
 
 @inner
@@ -85,11 +92,13 @@ def lagged_products(late: Floats, early: Floats, lags: int) -> Floats:
 
     Either may have one cell for all.
     """
-    products = np.empty((max(len(late), len(early)), lags, late.shape[1], early.shape[1]))
-    if min(products.shape[2:]) < BLAS_SIZE:
+    cells, effects, causes = max(len(late), len(early)), late.shape[1], early.shape[1]
+    if min(effects, causes) < BLAS_SIZE:
+        products = np.empty((effects, causes, cells, lags))
         _lagged_products(np.ascontiguousarray(late), np.ascontiguousarray(early), products)
-        return products
-    if min(products.shape[2:]) >= FOURIER_SIZE and FOURIER_LAGS <= lags <= early.shape[-1] / 80:
+        return entries_last(products)
+    products = np.empty((cells, lags, effects, causes))
+    if min(effects, causes) >= FOURIER_SIZE and FOURIER_LAGS <= lags <= early.shape[-1] / 80:
         for cell, result in enumerate(products):
             _products_by_frequency(late[cell % len(late)], early[cell % len(early)], result)
         return products
@@ -130,19 +139,28 @@ def _products_by_frequency(late: Floats, early: Floats, products: Floats) -> Non
 
 @compiled
 def _lagged_products(late: Floats, early: Floats, products: Floats) -> None:
-    cells, lags, effects, causes = products.shape
-    sums = np.empty(lags)
+    effects, causes, cells, _ = products.shape
     for cell in range(cells):
         for k in range(effects):
             for j in range(causes):
-                correlate(late[cell % len(late), k], early[cell % len(early), j], sums)
-                for lag in range(lags):
-                    products[cell, lag, k, j] = sums[lag]
+                a, b = late[cell % len(late), k], early[cell % len(early), j]
+                correlate(a, b, products[k, j, cell])
 
 
 def complete_steps(values: Floats) -> Mask:
     """(cell, time): where every variable of (cell, variable, time) values has data."""
-    return np.asarray(~np.isnan(values).any(axis=1))
+    complete = np.ones((len(values), values.shape[2]), bool)
+    _strike_gaps(np.ascontiguousarray(values), complete)
+    return complete
+
+
+@compiled
+def _strike_gaps(values: Floats, complete: Mask) -> None:
+    for cell in range(len(values)):
+        for v in range(values.shape[1]):
+            series, steps = values[cell, v], complete[cell]
+            for t in range(len(series)):
+                steps[t] &= series[t] == series[t]
 
 
 def zero_outside(series: Floats, rows: Mask) -> Floats:
@@ -162,19 +180,25 @@ class PairMoments(NamedTuple):
     end: Floats
 
 
-def pair_moments(series: Floats, starts: Mask, ends: Mask, lags: int) -> PairMoments:
+def pair_moments(
+    series: Floats, starts: Mask, ends: Mask, lags: int, products: Floats | None = None
+) -> PairMoments:
     """Moments of (cell, variable, time) series for lags 0 … ``lags`` − 1.
 
     A pair counts if s is in ``starts`` and s + lag in ``ends``: (cell, time) masks, the first
-    within the second. ``series`` is 0 outside ``ends``.
+    within the second. ``series`` is 0 outside ``ends``. Pass its `pair_products` if they are known.
     """
-    early = series if starts is ends else zero_outside(series, starts)
-    cross = lagged_products(series, early, lags)
-    moments = PairMoments(
-        np.empty(cross.shape[:2]), np.empty_like(cross), cross, np.empty(cross.shape[:3])
-    )
-    _slide_pairs(series, starts, ends, *moments)
-    return moments
+    if products is None:
+        products = pair_products(series, starts, ends, lags)
+    raw = entries_first(products[:, :lags])
+    count, end = np.empty(raw.shape[2:]), np.empty(raw.shape[1:])
+    start, cross = np.empty_like(raw), np.empty_like(raw)
+    _slide_pairs(series, starts, ends, raw, count, start, cross, end)
+    return PairMoments(count, entries_last(start), entries_last(cross), end.transpose(1, 2, 0))
+
+
+def pair_products(series: Floats, starts: Mask, ends: Mask, lags: int) -> Floats:
+    return lagged_products(series, series if starts is ends else zero_outside(series, starts), lags)
 
 
 @compiled
@@ -182,52 +206,82 @@ def _slide_pairs(
     series: Floats,
     starts: Mask,
     ends: Mask,
+    raw: Floats,
     count: Floats,
     start: Floats,
     cross: Floats,
     end: Floats,
 ) -> None:
+    """From lag to lag, a step enters or leaves the pairs at each edge of a stretch."""
     cells, size, steps = series.shape
-    start_edges, end_edges = np.empty(steps + 2, np.intp), np.empty(steps + 2, np.intp)
-    start_sum, end_sum, end_squares = np.empty(size), np.empty(size), np.empty(size)
-    state, squares = np.empty(size), np.empty((size, size))
+    lags = count.shape[1]
+    edges, signs, weighted = np.empty(steps + 2, np.intp), np.empty(lags), np.empty(lags)
+    state, start_sum, end_sum = (
+        np.empty((size, lags)),
+        np.empty((size, lags)),
+        np.empty((size, lags)),
+    )
+    less_start, less_end = np.empty(lags), np.empty(lags)
     for cell in range(cells):
-        x = series[cell]
-        start_count = find_edges(starts[cell], start_edges)
-        end_count = find_edges(ends[cell], end_edges)
-        pairs = 0.0
-        fill(start_sum, 0.0)
-        for e in range(0, start_count, 2):
-            pairs += start_edges[e + 1] - start_edges[e]
-            for k in range(size):
-                start_sum[k] += total(x[k, start_edges[e] : start_edges[e + 1]])
+        x, pairs = series[cell], count[cell]
+        # Each array first holds its value at lag 0, then its changes.
+        fill(pairs, 0.0)
+        found = find_edges(starts[cell], edges)
         for k in range(size):
-            end_sum[k], end_squares[k] = start_sum[k], cross[cell, 0, k, k]
+            fill(start_sum[k], 0.0)
+            fill(end_sum[k], 0.0)
+            fill(end[k, cell], 0.0)
             for j in range(size):
-                squares[k, j] = cross[cell, 0, k, j]
-        for lag in range(count.shape[1]):
-            for e in range(end_count if lag else 0):
-                s, sign = end_edges[e] - lag, 1 - 2 * (e % 2)
-                if s >= 0 and starts[cell, s]:
-                    pairs += sign
-                    for k in range(size):
-                        state[k] = x[k, s]
-                    for k in range(size):
-                        start_sum[k] += sign * state[k]
-                        for j in range(size):
-                            squares[k, j] += sign * state[k] * state[j]
-            for e in range(start_count if lag else 0):
-                s, sign = start_edges[e] + lag - 1, 2 * (e % 2) - 1
-                for k in range(size if s < steps else 0):
-                    end_sum[k] += sign * x[k, s]
-                    end_squares[k] += sign * x[k, s] ** 2
-            count[cell, lag], share = pairs, 1 / max(pairs, 1.0)
+                fill(start[k, j, cell], 0.0)
+                start[k, j, cell, 0] = raw[k, j, cell, 0]
+            for e in range(found):
+                sign, passed = 2.0 * (e % 2) - 1, x[k, edges[e] : edges[e] + lags - 1]
+                for i in range(len(passed)):
+                    end_sum[k, i + 1] += sign * passed[i]
+                    end[k, cell, i + 1] += sign * passed[i] ** 2
+                if e % 2:
+                    start_sum[k, 0] += total(x[k, edges[e - 1] : edges[e]])
+                    pairs[0] += edges[e] - edges[e - 1] if k == 0 else 0
+            end_sum[k, 0], end[k, cell, 0] = start_sum[k, 0], raw[k, k, cell, 0]
+        for e in range(find_edges(ends[cell], edges)):
+            reach = min(lags, edges[e] + 1)
+            signs[0] = 0.0
+            for lag in range(1, reach):
+                signs[lag] = (1.0 - 2 * (e % 2)) * starts[cell, edges[e] - lag]
+            add_scaled(pairs[:reach], 1.0, signs)
             for k in range(size):
-                start_mean, end_mean = start_sum[k] * share, end_sum[k] * share
-                end[cell, lag, k] = end_squares[k] - end_mean * end_sum[k]
+                state[k, 0] = 0.0
+                for lag in range(1, reach):
+                    state[k, lag] = x[k, edges[e] - lag]
+            for k in range(size if reach > 1 else 0):
+                for lag in range(reach):
+                    weighted[lag] = signs[lag] * state[k, lag]
+                add_scaled(start_sum[k, :reach], 1.0, weighted)
                 for j in range(size):
-                    start[cell, lag, k, j] = squares[k, j] - start_mean * start_sum[j]
-                    cross[cell, lag, k, j] -= end_mean * start_sum[j]
+                    add_product(start[k, j, cell, :reach], weighted, state[j])
+        _accumulate(pairs)
+        for k in range(size):
+            _accumulate(start_sum[k])
+            _accumulate(end_sum[k])
+            _accumulate(end[k, cell])
+        for k in range(size):
+            for lag in range(lags):
+                share = -1 / max(pairs[lag], 1.0)
+                less_start[lag], less_end[lag] = share * start_sum[k, lag], share * end_sum[k, lag]
+            add_product(end[k, cell], less_end, end_sum[k])
+            for j in range(size):
+                _accumulate(start[k, j, cell])
+                add_product(start[k, j, cell], less_start, start_sum[j])
+                set_scaled(cross[k, j, cell], 1.0, raw[k, j, cell])
+                add_product(cross[k, j, cell], less_end, start_sum[j])
+
+
+@inner
+def _accumulate(changes: Floats) -> None:
+    running = 0.0
+    for i in range(len(changes)):
+        running += changes[i]
+        changes[i] = running
 
 
 class WindowMoments(NamedTuple):
@@ -252,17 +306,25 @@ def whole_windows(valid: Mask, width: int) -> Mask:
     return whole
 
 
-def window_moments(series: Floats, rows: Mask, width: int) -> WindowMoments:
+def window_moments(
+    series: Floats, rows: Mask, width: int, products: Floats | None = None
+) -> WindowMoments:
     """The Gram matrix of windows of (cell, variable, time) series, which may have one cell for all.
 
-    ``rows`` is (cell, time), True where a window begins. No window may pass the end.
+    ``rows`` is (cell, time), True where a window begins. No window may pass the end. Pass
+    the series' `pair_products` if they are known: without gaps they save a pass over the data.
     """
     cells, size = len(rows), series.shape[1]
-    first_row = lagged_products(series, zero_outside(series, rows), width)
+    fits = max(0, series.shape[-1] - width + 1)
+    if rows[:, :fits].all():
+        whole = lagged_products(series, series, width) if products is None else products[:, :width]
+        first_row = whole - lagged_products(series[..., fits:], series[..., fits:], width)
+    else:
+        first_row = lagged_products(series, zero_outside(series, rows), width)
     moments = WindowMoments(
         np.empty(cells), np.empty((cells, size, width)), np.empty((cells, size, width, size, width))
     )
-    _slide_windows(series, rows, first_row, *moments)
+    _slide_windows(series, rows, entries_first(first_row), *moments)
     return moments
 
 
@@ -271,9 +333,9 @@ def _slide_windows(
     series: Floats, rows: Mask, first_row: Floats, count: Floats, mean: Floats, gram: Floats
 ) -> None:
     cells, size, width = mean.shape
-    edges = np.empty(rows.shape[1] + 2, np.intp)
+    edges, diagonals = np.empty(rows.shape[1] + 2, np.intp), np.empty(2 * width - 1)
     for cell in range(cells):
-        x, means = series[cell % len(series)], mean[cell]
+        x, means, source = series[cell % len(series)], mean[cell], cell % first_row.shape[2]
         found = find_edges(rows[cell], edges)
         used = 0
         for e in range(found):
@@ -289,14 +351,16 @@ def _slide_windows(
                     means[v, i + 1] += running * share
         for v in range(size):
             for w in range(size):
-                for j in range(width):
-                    gram[cell, v, 0, w, j] = first_row[cell, j, w, v]
-                for i in range(1, width):
-                    gram[cell, v, i, w, 0] = first_row[cell, i, v, w]
-                    row = gram[cell, v, i, w, 1:]
-                    set_scaled(row, 1.0, gram[cell, v, i - 1, w])
-                    for e in range(found):
-                        weight = (2 * (e % 2) - 1) * x[v, edges[e] + i - 1]
-                        add_scaled(row, weight, x[w, edges[e] :])
+                # Row i is the part of ``diagonals`` that begins at width - 1 - i.
                 for i in range(width):
-                    add_scaled(gram[cell, v, i, w], -used * means[v, i], means[w])
+                    diagonals[width - 1 - i] = first_row[v, w, source, i]
+                    diagonals[width - 1 + i] = first_row[w, v, source, i]
+                for i in range(width):
+                    row, centred = diagonals[width - 1 - i :], gram[cell, v, i, w]
+                    for j in range(width):
+                        centred[j] = row[j] - used * means[v, i] * means[w, j]
+                    for e in range(0, found if i < width - 1 else 0, 2):
+                        leaves, enters = x[w, edges[e] :], x[w, edges[e + 1] :]
+                        left, entered = x[v, edges[e] + i], x[v, edges[e + 1] + i]
+                        for j in range(width - 1):
+                            row[j] += entered * enters[j] - left * leaves[j]

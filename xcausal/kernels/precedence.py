@@ -17,7 +17,7 @@ from xcausal.kernels.moments import total
 from xcausal.kernels.tails import surprise
 from xcausal.kernels.tile import TEST_REACH
 
-#: The least number of the effect's own past steps that are held fixed.
+#: The effect's own past steps that are held fixed. Whitening has dealt with the earlier ones.
 OWN_PAST = 12
 
 
@@ -73,7 +73,7 @@ def _precedence(
     prompt: Floats,
 ) -> None:
     lags = shapes.shape[1]
-    own = max(lags, OWN_PAST)
+    own = OWN_PAST
     system, projected = np.empty((own, own + lags + 1)), np.empty((lags + 1, own))
     partial, known = np.empty(lags), np.empty(own)
     for cell in range(len(cross)):

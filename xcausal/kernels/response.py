@@ -11,7 +11,7 @@ from xcausal.kernels.flags import Status
 from xcausal.kernels.jit import Floats, Integers, Mask
 from xcausal.kernels.linalg import invert, multiply
 from xcausal.kernels.links import classify_links, markov_p_value
-from xcausal.kernels.moments import complete_steps, pair_moments, zero_outside
+from xcausal.kernels.moments import complete_steps, pair_moments, pair_products, zero_outside
 from xcausal.kernels.options import ResponseOptions
 from xcausal.kernels.response_errors import describe_noise, response_errors
 from xcausal.kernels.score import with_score
@@ -59,7 +59,8 @@ def _standardised_response(
     series = zero_outside(values, complete)
     seasonal = not timeline.seasons.all()
     starts = complete & rows if seasonal else complete
-    moments = pair_moments(series, starts, complete, timeline.max_lag + 1)
+    products = pair_products(series, starts, complete, max(timeline.max_lag, 2) + 1)
+    moments = pair_moments(series, starts, complete, timeline.max_lag + 1, products)
     precision, log_determinant = invert(moments.start)
     response = multiply(moments.cross, precision)
     response[:, 0] = np.eye(size)
@@ -69,12 +70,13 @@ def _standardised_response(
     response[status != Status.OK] = 0
     dof = np.maximum(dof, LEAST_DOF)
 
-    noise = describe_noise(series, starts, complete, response[:, 1], precision[:, 1])
-    radius = abs(np.linalg.eigvals(response[:, 1])).max(axis=1)
-    powers = _sum_of_powers(response[:, 1], radius)
+    step = np.ascontiguousarray(response[:, 1])
+    noise = describe_noise(series, starts, complete, step)
+    radius = abs(np.linalg.eigvals(step)).max(axis=1)
+    powers = _sum_of_powers(step, radius)
     # Removing a mean and a trend takes out the slowest part of the noise, and R falls short by
     # (I - R) times this. Near a unit root the first-order formula overshoots.
-    slow = powers @ noise.covariance @ powers.swapaxes(1, 2) @ precision[:, 1]
+    slow = powers @ noise.covariance @ powers.swapaxes(1, 2) @ precision[:, 1].copy()
     shortfall = 0.6 * tile.spent_on_trend.max(axis=1) * np.clip((1 - radius) * dof[:, 1] / 20, 0, 1)
     results = response_errors(
         response, precision, moments, noise, slow * shortfall[:, None, None], dof
@@ -85,7 +87,7 @@ def _standardised_response(
         "degree": np.where(converges[:, None, None], powers - np.eye(size), np.nan),
         "degree_sum": np.einsum("clkj->ckj", response[:, 1:]),
         "spectral_radius": radius,
-        "markov_p_value": markov_p_value(series, starts, complete, noise, spent),
+        "markov_p_value": markov_p_value(series, starts, complete, products, noise, spent),
         "n_samples": moments.samples[:, 1].astype(np.int32),
         "status": status,
     }

@@ -18,12 +18,22 @@ import numpy as np
 
 from xcausal.kernels.cells import Results
 from xcausal.kernels.jit import Floats, Mask, compiled, inner
-from xcausal.kernels.linalg import add_scaled, dot, fill, multiply
-from xcausal.kernels.moments import PairMoments, correlate, lagged_products, zero_outside
+from xcausal.kernels.linalg import (
+    BLAS_SIZE,
+    add_scaled,
+    dot,
+    entries_first,
+    entries_last,
+    fill,
+    multiply,
+    set_scaled,
+    subtract_rows,
+)
+from xcausal.kernels.moments import PairMoments, correlate, lagged_products
 from xcausal.kernels.tails import normal_score, normal_tails
 
 #: Lags of the one-step residuals' autocorrelation.
-MEMORY = 16
+MEMORY = 12
 
 
 class Noise(NamedTuple):
@@ -41,54 +51,93 @@ class Noise(NamedTuple):
     starts: Mask
 
 
-def describe_noise(
-    series: Floats, starts: Mask, complete: Mask, step: Floats, precision: Floats
-) -> Noise:
+def describe_noise(series: Floats, starts: Mask, complete: Mask, step: Floats) -> Noise:
     """The residuals of (cell, variable, time) series under the one-step response ``step``."""
+    cells, size, steps = series.shape
     pairs = starts[:, :-1] & complete[:, 1:]
-    residuals = step @ series[..., :-1]
-    np.subtract(series[..., 1:], residuals, out=residuals)
-    residuals = zero_outside(residuals, pairs)
-    unique = zero_outside(np.nan_to_num(precision) @ series[..., :-1], pairs)
-    covariance = lagged_products(residuals, residuals, 1)[:, 0]
-    memory = np.empty((*residuals.shape[:2], MEMORY))
-    heaviness, count = np.empty((*residuals.shape[:2], 2)), pairs.sum(axis=1)
-    _memory_then_squares(residuals, unique, count, memory, heaviness)
-    loudness = lagged_products(residuals, unique, 1)[:, 0] * count[:, None, None]
+    memory, heaviness = np.empty((cells, size, MEMORY)), np.empty((cells, size, 2))
+    covariance, loudness = np.empty((cells, size, size)), np.empty((cells, size, size))
+    if size < BLAS_SIZE:
+        step = np.ascontiguousarray(step)
+        _describe_small(series, pairs, step, covariance, memory, loudness, heaviness)
+    else:
+        residuals, states = np.empty((2, size, steps - 1))
+        for cell, x in enumerate(series):
+            np.subtract(x[:, 1:], step[cell].copy() @ x[:, :-1], out=residuals)
+            residuals *= pairs[cell]
+            covariance[cell] = residuals @ residuals.T
+            _memory_and_squares(residuals, x, pairs[cell], states, memory[cell], heaviness[cell])
+            loudness[cell] = residuals @ states.T
     return Noise(covariance, memory, loudness, heaviness, starts)
 
 
 @compiled
-def _memory_then_squares(
-    residuals: Floats, unique: Floats, count: Floats, memory: Floats, heaviness: Floats
+def _describe_small(
+    series: Floats,
+    pairs: Mask,
+    step: Floats,
+    covariance: Floats,
+    memory: Floats,
+    loudness: Floats,
+    heaviness: Floats,
 ) -> None:
-    """Autocorrelate the residuals, then replace both arrays by squares that sum to 1."""
-    for cell in range(len(residuals)):
-        for k in range(residuals.shape[1]):
-            error, state, sums = residuals[cell, k], unique[cell, k], memory[cell, k]
-            correlate(error[1:], error, sums)
-            per_error = 1 / max(dot(error, error), 1e-300)
-            for h in range(len(sums)):
-                sums[h] *= per_error
-            heaviness[cell, k, 0] = _square(error, count[cell])
-            heaviness[cell, k, 1] = _square(state, count[cell])
+    """What BLAS does for a large state, one cell at a time so that it stays in the cache."""
+    cells, size, steps = series.shape
+    residuals, states = np.empty((size, steps - 1)), np.empty((size, steps - 1))
+    for cell in range(cells):
+        x, paired = series[cell], pairs[cell]
+        for k in range(size):
+            error = residuals[k]
+            set_scaled(error, 1.0, x[k, 1:])
+            subtract_rows(error, step[cell, k], x, 0)
+            for s in range(len(error)):
+                error[s] = error[s] if paired[s] else 0.0
+            for j in range(k + 1):
+                covariance[cell, k, j] = covariance[cell, j, k] = dot(error, residuals[j])
+        _memory_and_squares(residuals, x, paired, states, memory[cell], heaviness[cell])
+        for k in range(size):
+            for j in range(size):
+                loudness[cell, k, j] = dot(residuals[k], states[j])
+
+
+@compiled
+def _memory_and_squares(
+    residuals: Floats,
+    series: Floats,
+    pairs: Mask,
+    states: Floats,
+    memory: Floats,
+    heaviness: Floats,
+) -> None:
+    """Autocorrelate the residuals and square them in place. ``states`` gets the series' squares."""
+    count = 0
+    for s in range(len(pairs)):
+        count += pairs[s]
+    for k in range(len(residuals)):
+        error = residuals[k]
+        correlate(error[1:], error, memory[k])
+        squares, heaviness[k, 0] = _square(error, pairs, max(count, 1), error)
+        set_scaled(memory[k], 1 / squares, memory[k])
+        heaviness[k, 1] = _square(series[k], pairs, max(count, 1), states[k])[1]
 
 
 @inner
-def _square(series: Floats, count: int) -> float:
-    """Square in place, to a sum of 1. Return the skewness, or its like for a symmetric heavy tail.
+def _square(series: Floats, rows: Mask, count: int, squares: Floats) -> tuple[float, float]:
+    """Write the squares, scaled so that the dot product of two unrelated sets is 1.
 
-    It is scaled so that the product of two is the skewness of their correlation.
+    Returns their sum, and the skewness or its like for a symmetric heavy tail. The product of two
+    of these is the skewness of the series' correlation.
     """
-    per_square = 1 / max(dot(series, series), 1e-300)
-    third = fourth = 0.0
-    for s in range(len(series)):
-        square = series[s] * series[s] * per_square
-        third += square * series[s]
-        fourth += square * square
-        series[s] = square
-    skewness = abs(third) * math.sqrt(count * per_square)
-    return max(skewness, 0.6 * math.sqrt(max(count * fourth - 3, 0.0))) / max(count, 1) ** 0.25
+    second, third, fourth = 1e-150, 0.0, 0.0
+    for s in range(len(rows)):
+        value = series[s] if rows[s] else 0.0
+        square = value * value
+        squares[s] = square
+        second, third, fourth = second + square, third + square * value, fourth + square * square
+    scale = math.sqrt(count) / second
+    set_scaled(squares, scale, squares)
+    skewness, excess = abs(third) * scale / math.sqrt(second), fourth * scale**2 - 3
+    return second, max(skewness, 0.6 * math.sqrt(max(excess, 0.0))) / math.sqrt(math.sqrt(count))
 
 
 def response_errors(
@@ -108,116 +157,97 @@ def response_errors(
     else:
         starts = noise.starts[:, None].astype(float)
         overlap = lagged_products(starts, starts, response.shape[1])[:, :, 0, 0]
-    spread = multiply(response, noise.covariance[:, None])
-    error = multiply(response, shortfall[:, None])
-    error -= shortfall[:, None]
-    p_value, correlation = np.empty_like(response), np.empty_like(response)
+    r, cross = entries_first(response), entries_first(moments.cross)
+    end = moments.end.transpose(2, 0, 1)
+    residual = np.maximum(end - np.einsum("kjcl,kjcl->kcl", r, cross), 1e-16 * end)
+    unique = np.ascontiguousarray(np.einsum("cljj->jcl", precision)) / dof
+    # The autocorrelation of each cause's own part, times the share of rows that lie so far apart.
+    own = np.ascontiguousarray(precision[:, 0].transpose(1, 2, 0))
+    w = np.einsum("kjc,kjcl->jcl", own / np.einsum("jjc->jc", own), r)
+    w *= overlap / np.maximum(overlap[:, :1], 1)
+    error, p_value = entries_first(multiply(response, shortfall[:, None])), np.empty_like(r)
     _errors(
-        response, spread, precision, moments.start, moments.cross, moments.end,
-        np.ascontiguousarray(overlap), noise.memory, noise.loudness, noise.heaviness, dof,
-        error, p_value, correlation,
+        r, entries_first(multiply(response, noise.covariance[:, None])),
+        *map(np.ascontiguousarray, (shortfall, residual, unique, w, dof)),
+        noise.memory, noise.loudness, noise.heaviness, error, p_value,
     )  # fmt: skip
-    return {"standard_error": error, "p_value": p_value, "correlation": correlation}
+    with np.errstate(divide="ignore", invalid="ignore"):
+        correlation = cross / np.sqrt(end)[:, None]
+        correlation *= 1 / np.sqrt(np.einsum("cljj->jcl", moments.start))
+    results = {"standard_error": error, "p_value": p_value, "correlation": correlation}
+    return {name: entries_last(values) for name, values in results.items()}
 
 
 @compiled
 def _errors(
     response: Floats,
     spread: Floats,
-    precision: Floats,
-    start: Floats,
-    cross: Floats,
-    end: Floats,
-    overlap: Floats,
+    shortfall: Floats,
+    residual: Floats,
+    unique: Floats,
+    w: Floats,
+    dof: Floats,
     memory: Floats,
     loudness: Floats,
     heaviness: Floats,
-    dof: Floats,
     error: Floats,
     p_value: Floats,
-    correlation: Floats,
 ) -> None:
-    """``error`` holds the bias on entry."""
-    cells, lags, size, _ = response.shape
-    persistence, inflation = np.empty((size, lags)), np.empty((size, lags))
-    backward, autocovariance = np.empty((size, lags)), np.empty(lags)
-    unique, per_start = np.empty((size, lags)), np.empty((size, lags))
-    residual, score, bias = np.empty(lags), np.empty(lags), np.empty(lags)
+    """Stacks are (k, j, cell, lag). On entry ``error`` is R times ``shortfall``."""
+    size, _, cells, lags = response.shape
+    inflation, backward = np.empty((size, lags)), np.empty((size, lags))
+    autocovariance = np.empty(lags)
     for cell in range(cells):
-        _persistence(response[cell], precision[cell, 0], overlap[cell], persistence)
-        for j in range(size):
-            for t in range(lags):
-                unique[j, t] = precision[cell, t, j, j] / dof[cell, t]
-                per_start[j, t] = 1 / math.sqrt(start[cell, t, j, j])
         for k in range(size):
             _inflation(
-                response[cell], spread[cell], k, persistence, memory[cell, k],
-                backward, autocovariance, inflation,
-            )  # fmt: skip
-            for t in range(lags):
-                explained = 0.0
-                for j in range(size):
-                    explained += response[cell, t, k, j] * cross[cell, t, k, j]
-                residual[t] = max(end[cell, t, k] - explained, 1e-16 * end[cell, t, k])
-                per_end = 1 / math.sqrt(end[cell, t, k])
-                for j in range(size):
-                    correlation[cell, t, k, j] = cross[cell, t, k, j] * per_end * per_start[j, t]
+                response[k],
+                spread[k],
+                w,
+                cell,
+                memory[cell, k],
+                backward,
+                autocovariance,
+                inflation,
+            )
             for j in range(size):
-                loud, variance = max(1.0, loudness[cell, k, j]), inflation[j]
-                for t in range(lags):
-                    score[t], bias[t] = response[cell, t, k, j], error[cell, t, k, j]
+                r, deviation, score = response[k, j, cell], error[k, j, cell], p_value[k, j, cell]
+                loud, short = max(1.0, loudness[cell, k, j]), shortfall[cell, k, j]
                 heavy = heaviness[cell, k, 0] * heaviness[cell, j, 1]
-                for t in range(lags):
-                    variance[t] = variance[t] * loud * residual[t] * unique[j, t] + bias[t] ** 2
-                    score[t] = normal_score(score[t] ** 2 / variance[t], dof[cell, t], heavy)
-                    variance[t] = math.sqrt(variance[t])
-                error[cell, 0, k, j], p_value[cell, 0, k, j] = 0.0, k != j
                 for t in range(1, lags):
-                    error[cell, t, k, j] = variance[t]
-                    p_value[cell, t, k, j] = normal_tails(score[t])
-
-
-@inner
-def _persistence(response: Floats, precision: Floats, overlap: Floats, w: Floats) -> None:
-    """w[j, h] = (C(0)⁻¹ R(h))[j, j] / C(0)⁻¹[j, j], times the share of rows that lie h apart."""
-    size, lags = w.shape
-    for h in range(lags):
-        for j in range(size):
-            w[j, h] = 0.0
-        for k in range(size):
-            for j in range(size):
-                w[j, h] += precision[k, j] * response[h, k, j]
-    for j in range(size):
-        weight = 1 / (precision[j, j] * overlap[0])
-        for h in range(lags):
-            w[j, h] *= weight * overlap[h]
+                    variance = inflation[j, t] * loud * residual[k, cell, t] * unique[j, cell, t]
+                    deviation[t] = math.sqrt(variance + (deviation[t] - short) ** 2)
+                for t in range(1, lags):
+                    score[t] = normal_score(abs(r[t]) / deviation[t], dof[cell, t], heavy)
+                for t in range(1, lags):
+                    score[t] = normal_tails(score[t])
+                deviation[0], score[0] = 0.0, k != j
 
 
 @inner
 def _inflation(
     response: Floats,
     spread: Floats,
-    k: int,
     w: Floats,
+    cell: int,
     memory: Floats,
     backward: Floats,
     autocovariance: Floats,
     inflation: Floats,
 ) -> None:
-    """inflation[j, t] = Σ_h ρ(t, h)[k] · w(h)[j]. ``spread`` is R times the noise covariance."""
-    size, lags = w.shape
+    """inflation[j, t] = Σ_h ρ(t, h)·w(h)[j], for one effect's rows of R and of R times the noise."""
+    size, lags = inflation.shape
     for j in range(size):
         left_over = 0.0
-        for t in range(lags - 1, 0, -1):
-            backward[j, lags - 1 - t] = response[t, k, j]
-            left_over += memory[t - 1] * w[j, t] if t <= MEMORY else 0.0
-            inflation[j, t] = 2 * left_over
-        backward[j, lags - 1], inflation[j, 0] = response[0, k, j], 1.0
+        for t in range(lags - 1, -1, -1):
+            backward[j, lags - 1 - t] = response[j, cell, t]
+            left_over += memory[t - 1] * w[j, cell, t] if 0 < t <= MEMORY else 0.0
+            inflation[j, t] = 2 * left_over - 1
     fill(autocovariance, 0.0)
     for t in range(1, lags):
+        # The residual at lag t holds one more step of noise.
         known = autocovariance[:t]
         for m in range(size):
-            add_scaled(known, spread[t - 1, k, m], backward[m, lags - t :])
+            add_scaled(known, spread[m, cell, t - 1], backward[m, lags - t :])
         per_variance = 2 / max(known[0], 1e-300)
         for j in range(size):
-            inflation[j, t] = max(inflation[j, t] + dot(known, w[j]) * per_variance - 1, 0.25)
+            inflation[j, t] = max(inflation[j, t] + dot(known, w[j, cell]) * per_variance, 0.25)

@@ -21,14 +21,14 @@ def normal_tails(z: float) -> float:
 
 
 @inner
-def normal_score(t_squared: float, dof: float, heaviness: float) -> float:
-    """The normal deviate with about the tail of Student's t, erring toward 0 far out.
+def normal_score(t: float, dof: float, heaviness: float) -> float:
+    """The normal deviate with about the tail of Student's t ≥ 0, erring toward 0 far out.
 
     ``heaviness`` is the skewness of the statistic, or its like. As in Bernstein's inequality, it
     turns the far tail from Gaussian to exponential.
     """
-    stretch = 1 + 0.5 * t_squared / dof + heaviness * math.sqrt(t_squared) / 3
-    return (1 - 0.25 / dof) * math.sqrt(t_squared / stretch)
+    share = 1 / dof
+    return (1 - 0.25 * share) * t / math.sqrt(1 + t * (0.5 * t * share + heaviness / 3))
 
 
 @inner

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from xcausal.kernels.anomalies import remove_climate
 from xcausal.kernels.flags import Status
 from xcausal.kernels.jit import Floats, Integers, Mask, compiled
+from xcausal.kernels.linalg import fill
 from xcausal.kernels.timeline import Timeline
 
 #: netCDF's default fill, 9.97e36, and anything beyond it marks a gap.
@@ -17,7 +18,7 @@ LARGEST_VALUE = 9.9e36
 #: Tests of significance look this many steps past ``max_lag``.
 TEST_REACH = 16
 #: Lags of the innovations' own autocorrelation that enter the variances of those tests.
-LEFTOVER_LAGS = 40
+LEFTOVER_LAGS = 38
 
 
 class Tile(NamedTuple):
@@ -95,16 +96,35 @@ def place(blocks: Sequence[NDArray[Any]], slots: Sequence[Integers], timeline: T
     sizes = [block.shape[1] for block in blocks]
     values = np.empty((cells, sum(sizes), runs, _stride(timeline)))
     for block, slot, stop in zip(blocks, slots, np.cumsum(sizes), strict=True):
-        target = values[:, stop - block.shape[1] : stop]
-        if len(slot) == values.shape[-1] and (slot == np.arange(len(slot))).all():
-            target[...] = block
-        else:
-            target[...] = np.nan
-            target[..., slot[slot >= 0]] = block if slot.min() >= 0 else block[..., slot >= 0]
+        known = block if block.dtype in (np.float32, np.float64) else block.astype(float)
+        _gather(known, slot, values, stop - block.shape[1])
     shape = values.shape[:2]
     spans, offset, peak = np.empty((*shape, 2), np.intp), np.empty(shape), np.empty(shape)
     _survey(values, spans, offset, peak)
     return Placed(values, spans, offset, peak * np.repeat([_precision(b) for b in blocks], sizes))
+
+
+@compiled
+def _gather(block: NDArray[Any], slots: Integers, values: Floats, first: int) -> None:
+    """Fields are stored with time first, so a few neighbouring cells are read together."""
+    cells, _, runs, steps = values.shape
+    placed, last = 0, len(block) - 1
+    for stamp in range(len(slots)):
+        placed += slots[stamp] >= 0
+    for start in range(0, cells, 8):
+        for element in range(block.shape[1]):
+            for run in range(runs):
+                source, target = (
+                    block[:, element, run],
+                    values[start : start + 8, first + element, run],
+                )
+                for cell in range(len(target) if placed < steps else 0):
+                    fill(values[start + cell, first + element, run], np.nan)
+                for stamp in range(len(slots)):
+                    step = slots[stamp]
+                    if step >= 0:
+                        for cell in range(len(target)):
+                            target[cell, step] = source[min(start + cell, last), stamp]
 
 
 def _precision(block: NDArray[Any]) -> float:
@@ -166,27 +186,28 @@ def standardise(placed: Placed, timeline: Timeline) -> Tile:
     """Remove the climate and the units. The placed values are overwritten."""
     cells, size, runs, stride = placed.values.shape
     series = placed.values.reshape(-1, runs, stride)
-    count, mean, scale = np.empty((3, cells, size))
-    values = series.reshape(cells, size, -1)
+    count, mean, scale = (np.empty((cells, size)) for _ in range(3))
+    values, level = series.reshape(cells, size, runs * stride), np.zeros((cells, size))
     if not timeline.anomalies:
-        _describe(values, count, mean, scale)
-    level = np.zeros_like(mean) if timeline.anomalies else mean + placed.offset
+        _normalise(values, count, mean, scale, False)
+        level = mean + placed.offset
     lost = remove_climate(series, placed.spans.reshape(-1, 2), timeline)
     removed, trend = (part.reshape(cells, size) for part in lost)
-    _describe(values, count, mean, scale)
+    _normalise(values, count, mean, scale, True)
     status = np.zeros((cells, size), np.int8)
     status[scale <= placed.resolution] = Status.CONSTANT
     status[count <= removed + 1] = Status.TOO_SHORT
     status[count == 0] = Status.NO_DATA
-    scale[status != Status.OK] = np.nan
-    values *= 1 / scale[..., None]
+    scale[status != Status.OK] = values[status != Status.OK] = np.nan
     rows = along_runs(timeline.seasons, timeline)
     steps = np.maximum(count, 1)
     return Tile(values, scale, level, status, rows, count, removed / steps, trend / steps)
 
 
 @compiled
-def _describe(values: Floats, count: Floats, mean: Floats, root_mean_square: Floats) -> None:
+def _normalise(
+    values: Floats, count: Floats, mean: Floats, root_mean_square: Floats, divide: bool
+) -> None:
     for cell in range(len(values)):
         for v in range(values.shape[1]):
             series = values[cell, v]
@@ -198,6 +219,9 @@ def _describe(values: Floats, count: Floats, mean: Floats, root_mean_square: Flo
                 second += value * value
             count[cell, v], mean[cell, v] = found, first / max(found, 1)
             root_mean_square[cell, v] = math.sqrt(second / max(found, 1))
+            weight = 1 / root_mean_square[cell, v]
+            for t in range(len(series) if divide else 0):
+                series[t] *= weight
 
 
 def worst_status(status: NDArray[np.int8]) -> NDArray[np.int8]:
