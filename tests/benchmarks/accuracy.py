@@ -3,7 +3,6 @@
 python -m tests.benchmarks.accuracy [--seed N] [part ...]
 """
 
-import argparse
 import warnings
 from pathlib import Path
 
@@ -25,15 +24,12 @@ from tests.benchmarks.cases import (
     state,
 )
 from tests.benchmarks.climate_systems import CLIMATE_SYSTEMS, with_gaps
+from tests.benchmarks.report import row, run_parts
 from tests.benchmarks.systems import CAUSAL, NONE, SYSTEMS
 
 KINDS = SYSTEMS | CLIMATE_SYSTEMS
 DATA = Path(__file__).parents[2] / ".." / "shared" / "data"
 PAIRS = 1000
-
-
-def row(*cells):
-    print("| " + " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells) + " |")
 
 
 def percent(value):
@@ -195,13 +191,5 @@ def australia(rng):
 PARTS = [classes, false_alarms, gaps, controls, smoothing, bias, bootstrap, responses, australia]
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=", ".join(part.__name__ for part in PARTS))
-    parser.add_argument("--seed", type=int, default=np.random.SeedSequence().entropy % 10**6)
-    arguments = parser.parse_args()
     warnings.filterwarnings("ignore", module="statsmodels")
-    print(f"seed {arguments.seed}")
-    for part in PARTS:
-        if part.__name__ in (arguments.parts or [part.__name__]):
-            print(f"\n## {part.__name__}")
-            part(np.random.default_rng(arguments.seed))
+    run_parts(PARTS, __doc__)

@@ -1,9 +1,10 @@
 """A global 1° field of 1,000 months, against xeofs' EOF and a regression in NumPy.
 
 Run with ``python -m tests.benchmarks.field``, after ``pip install xeofs``. Each row is a process of
-its own, whose peak memory includes the input. Both contenders keep 20 modes and end with the maps of
-the response to one box at 20 lags. xcausal also removes the annual cycle and the trend, and gives
-errors. The targets are 2 GB and half of xeofs' time, and a minute for the regions of 30,000 cells.
+its own, whose peak memory includes the input. Both contenders keep 20 modes and end with the maps
+of the response to one box at 20 lags. xcausal also removes the annual cycle and the trend, and
+gives errors. The targets are 2 GB and half of xeofs' time, and a minute for the regions of 30,000
+cells.
 """
 
 import time

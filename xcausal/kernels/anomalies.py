@@ -8,6 +8,7 @@ import numpy as np
 from xcausal.kernels.jit import Floats, Integers, compiled, inner
 from xcausal.kernels.linalg import (
     add_scaled,
+    aligned,
     back_substitute,
     dot,
     factor,
@@ -111,10 +112,11 @@ def _subtract_fit(
     for s in range(len(degrees)):
         most = max(most, degrees[s] + 1)
     most += len(cycles)
-    basis, gram, weights = np.empty((most, steps)), np.empty((most, most)), np.empty(most)
-    sums, counts, weighted = np.empty(steps), np.empty(steps), np.empty(steps)
+    basis, gram, weights = aligned(most, steps), np.empty((most, most)), np.empty(most)
+    work = aligned(4, steps)
+    sums, counts, known_counts, weighted = work[0], work[1], work[2], work[3]
     first = stop = degree = size = rank = -1
-    known_counts, folded = np.empty(steps), np.empty(period)
+    folded = aligned(1, period)[0]
     for s in range(len(values)):
         if spans[s, 0] >= spans[s, 1]:
             continue

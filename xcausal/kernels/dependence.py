@@ -12,7 +12,7 @@ import numpy as np
 
 from xcausal.kernels.innovations import Innovations
 from xcausal.kernels.jit import Floats, compiled, inner
-from xcausal.kernels.linalg import dot, set_scaled
+from xcausal.kernels.linalg import aligned, dot, set_scaled
 from xcausal.kernels.moments import correlate, total
 from xcausal.kernels.tails import surprise
 from xcausal.kernels.tile import LEFTOVER_LAGS, TEST_REACH
@@ -57,7 +57,7 @@ def correlations(x: Innovations, y: Innovations, spent: Floats, max_lag: int) ->
 
 @compiled
 def _correlations(x: Floats, y: Floats, cross: Floats, variance: Floats, auto: Floats) -> None:
-    squares = np.empty((2, x.shape[1]))
+    squares = aligned(2, x.shape[1])
     for cell in range(len(cross)):
         u, v = x[cell % len(x)], y[cell % len(y)]
         for t in range(len(u)):

@@ -13,7 +13,7 @@ from xcausal.kernels.autoregression import (
     prediction_errors,
 )
 from xcausal.kernels.jit import Floats, compiled, inner
-from xcausal.kernels.linalg import dot, fill, set_scaled
+from xcausal.kernels.linalg import aligned, dot, fill, set_scaled
 from xcausal.kernels.moments import total
 
 #: Parts of the year that each get their own variance.
@@ -35,7 +35,7 @@ def innovations(observed: Floats, filled: Floats, part_of_year: NDArray[np.uint8
     ``filled`` is ``observed`` with its short gaps filled. ``part_of_year`` is empty without a
     calendar.
     """
-    result = Innovations(np.empty(filled.shape), np.zeros((len(filled), MAX_ORDER + 1)))
+    result = Innovations(aligned(*filled.shape), np.zeros((len(filled), MAX_ORDER + 1)))
     _innovations(observed, filled, part_of_year, *result)
     return result
 
@@ -45,7 +45,7 @@ def _innovations(
     observed: Floats, filled: Floats, part_of_year: NDArray[np.uint8], values: Floats, taps: Floats
 ) -> None:
     steps = filled.shape[1]
-    edges, work = np.empty(steps + 2, np.intp), np.empty((2, steps))
+    edges, work = np.empty(steps + 2, np.intp), aligned(2, steps)
     filters, by_part = np.empty((MAX_ORDER + 1, MAX_ORDER + 1)), np.empty((3, PARTS_OF_YEAR))
     for cell in range(len(filled)):
         series, errors, seen = filled[cell], values[cell], work[0]

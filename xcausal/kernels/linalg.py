@@ -12,6 +12,14 @@ BLAS_SIZE = 12
 COLLINEAR = 1e-11
 
 
+@compiled
+def aligned(rows: int, columns: int) -> Floats:
+    """An empty array that starts on a cache line, so that no vector load straddles two."""
+    spare = np.empty(rows * columns + 7)
+    first = -np.intp(spare.ctypes.data) % 64 // 8
+    return spare[first : first + rows * columns].reshape(rows, columns)
+
+
 @inner
 def dot(a: Floats, b: Floats) -> float:
     """Σ a·b over the length of ``a``."""
@@ -161,7 +169,7 @@ def _invert_small(matrices: Floats) -> tuple[Floats, Floats]:
 
 @compiled
 def _eliminate(work: Floats, determinants: Floats) -> None:
-    """Gauss-Jordan inversion of (row, column, matrix) in place, a cacheful of matrices at a time."""
+    """Gauss-Jordan inversion of (row, column, matrix) in place, 128 matrices at a time."""
     size, _, count = work.shape
     floor, weights = np.empty((size, 128)), np.empty(128)
     for first in range(0, count, 128):

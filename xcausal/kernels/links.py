@@ -64,8 +64,8 @@ def _links(
                 shared = covariance[cell, k, j] ** 2
                 rest = max(covariance[cell, k, k] * covariance[cell, j, j] - shared, 1e-300)
                 rest *= max(1.0, 1 + 2 * dot(memory[cell, k], memory[cell, j]))
-                rest *= max(1.0, loudness[cell, k, j], loudness[cell, j, k])
-                heavy = heaviness[cell, k, 0] * heaviness[cell, j, 0]
+                rest *= max(loudness[cell, k, j], loudness[cell, j, k])
+                heavy = heaviness[cell, 0, k] * heaviness[cell, 0, j]
                 score = normal_score(
                     math.sqrt(min(dof[cell] * shared / rest, 1e300)), dof[cell], heavy
                 )
@@ -99,7 +99,7 @@ def markov_p_value(
     short, long = log_residuals(1, 2), log_residuals(1, 0, 2)
     effects, causes = (~np.isnan(short)).sum(axis=1), (~np.isnan(long[:, :size])).sum(axis=1)
     ratio = np.maximum(np.sum(short - long[:, size:], axis=1, where=~np.isnan(short)), 0)
-    ratio /= np.maximum(noise.loudness.mean(axis=(1, 2)), 1)
+    ratio /= noise.loudness.mean(axis=(1, 2))
     tested = np.where(effects * causes > 0, effects * causes, np.nan)
     residual_dof = count * (1 - spent) - size - causes
     power = np.sqrt(np.maximum(tested**2 - 4, 1) / np.maximum(effects**2 + causes**2 - 5, 1))

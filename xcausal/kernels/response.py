@@ -71,13 +71,15 @@ def _standardised_response(
     dof = np.maximum(dof, LEAST_DOF)
 
     step = np.ascontiguousarray(response[:, 1])
-    noise = describe_noise(series, starts, complete, step)
+    noise = describe_noise(series, starts, complete, step, moments.samples[:, 1])
     radius = abs(np.linalg.eigvals(step)).max(axis=1)
     powers = _sum_of_powers(step, radius)
     # Removing a mean and a trend takes out the slowest part of the noise, and R falls short by
-    # (I - R) times this. Near a unit root the first-order formula overshoots.
+    # (I - R) times this. The full first-order term would cover 98%, and more near a unit root.
     slow = powers @ noise.covariance @ powers.swapaxes(1, 2) @ precision[:, 1].copy()
-    shortfall = 0.6 * tile.spent_on_trend.max(axis=1) * np.clip((1 - radius) * dof[:, 1] / 20, 0, 1)
+    shortfall = (
+        0.75 * tile.spent_on_trend.max(axis=1) * np.clip((1 - radius) * dof[:, 1] / 20, 0, 1)
+    )
     results = response_errors(
         response, precision, moments, noise, slow * shortfall[:, None, None], dof
     )
@@ -85,7 +87,7 @@ def _standardised_response(
     results |= {
         "response": response,
         "degree": np.where(converges[:, None, None], powers - np.eye(size), np.nan),
-        "degree_sum": np.einsum("clkj->ckj", response[:, 1:]),
+        "degree_sum": np.einsum("clkj->ckj", response) - np.eye(size),
         "spectral_radius": radius,
         "markov_p_value": markov_p_value(series, starts, complete, products, noise, spent),
         "n_samples": moments.samples[:, 1].astype(np.int32),

@@ -21,6 +21,7 @@ from xcausal.kernels.jit import Floats, Mask, compiled, inner
 from xcausal.kernels.linalg import (
     BLAS_SIZE,
     add_scaled,
+    aligned,
     dot,
     entries_first,
     entries_last,
@@ -29,11 +30,13 @@ from xcausal.kernels.linalg import (
     set_scaled,
     subtract_rows,
 )
-from xcausal.kernels.moments import PairMoments, correlate, lagged_products
+from xcausal.kernels.moments import PairMoments, correlate, find_edges, lagged_products
 from xcausal.kernels.tails import normal_score, normal_tails
 
 #: Lags of the one-step residuals' autocorrelation.
 MEMORY = 12
+#: Loudness that is still there after this many steps, a year of months, is taken to last.
+LASTING = 12
 
 
 class Noise(NamedTuple):
@@ -45,99 +48,99 @@ class Noise(NamedTuple):
     memory: Floats
     #: (cell, k, j): how much more k's noise varies when j is far from its mean. 1 if it is steady.
     loudness: Floats
-    #: (cell, k, 2): how far from Gaussian k's noise and k itself are. 0 for Gaussian data.
+    #: (cell, k, j): the part of it that lasts, as seasonal variance does.
+    lasting: Floats
+    #: (cell, 2, k): how far from Gaussian k's noise and k itself are. 0 for Gaussian data.
     heaviness: Floats
     #: (cell, time): where a pair of steps starts.
     starts: Mask
 
 
-def describe_noise(series: Floats, starts: Mask, complete: Mask, step: Floats) -> Noise:
+def describe_noise(
+    series: Floats, starts: Mask, complete: Mask, step: Floats, samples: Floats
+) -> Noise:
     """The residuals of (cell, variable, time) series under the one-step response ``step``."""
     cells, size, steps = series.shape
-    pairs = starts[:, :-1] & complete[:, 1:]
-    memory, heaviness = np.empty((cells, size, MEMORY)), np.empty((cells, size, 2))
-    covariance, loudness = np.empty((cells, size, size)), np.empty((cells, size, size))
+    pairs = starts & np.roll(complete, -1, axis=1)
+    pairs[:, -1] = False
+    memory, powers = np.empty((cells, size, MEMORY)), np.empty((cells, 2, size, 3))
+    covariance, volumes = np.empty((cells, size, size)), np.empty((2, cells, size, size))
     if size < BLAS_SIZE:
-        step = np.ascontiguousarray(step)
-        _describe_small(series, pairs, step, covariance, memory, loudness, heaviness)
+        _sum_small(series, pairs, step, covariance, memory, powers, volumes)
     else:
-        residuals, states = np.empty((2, size, steps - 1))
+        states = np.empty((size, steps))
         for cell, x in enumerate(series):
-            np.subtract(x[:, 1:], step[cell].copy() @ x[:, :-1], out=residuals)
+            residuals = -step[cell] @ x
+            residuals[:, :-1] += x[:, 1:]
             residuals *= pairs[cell]
             covariance[cell] = residuals @ residuals.T
-            _memory_and_squares(residuals, x, pairs[cell], states, memory[cell], heaviness[cell])
-            loudness[cell] = residuals @ states.T
-    return Noise(covariance, memory, loudness, heaviness, starts)
+            _memory_and_squares(residuals, x, pairs[cell], states, memory[cell], powers[cell])
+            volumes[0, cell] = residuals @ states.T
+            volumes[1, cell] = residuals[:, LASTING:] @ states[:, :-LASTING].T
+    count = np.maximum(samples, 1)[:, None, None]
+    second, third, fourth = powers.transpose(3, 0, 1, 2)
+    loudness, lasting = volumes * count / (second[:, 0, :, None] * second[:, 1, None, :])
+    # The skewness, or its like for a symmetric heavy tail, scaled so that the product of two is the
+    # skewness of the correlation of the two series.
+    skewness, excess = abs(third) / second * np.sqrt(count / second), count * fourth / second**2 - 3
+    heaviness = np.maximum(skewness, 0.6 * np.sqrt(np.maximum(excess, 0))) / count**0.25
+    # Within its own sampling error, the noise counts as steady.
+    loudness = np.maximum(loudness - count**-0.5, 1)
+    lasting = np.clip(lasting, 1, loudness)
+    return Noise(covariance, memory / second[:, 0, :, None], loudness, lasting, heaviness, starts)
 
 
 @compiled
-def _describe_small(
+def _sum_small(
     series: Floats,
     pairs: Mask,
     step: Floats,
     covariance: Floats,
     memory: Floats,
-    loudness: Floats,
-    heaviness: Floats,
+    powers: Floats,
+    volumes: Floats,
 ) -> None:
     """What BLAS does for a large state, one cell at a time so that it stays in the cache."""
     cells, size, steps = series.shape
-    residuals, states = np.empty((size, steps - 1)), np.empty((size, steps - 1))
+    residuals, states = aligned(size, steps), aligned(size, steps)
+    edges = np.empty(steps + 2, np.intp)
     for cell in range(cells):
-        x, paired = series[cell], pairs[cell]
+        x, found = series[cell], find_edges(pairs[cell], edges)
         for k in range(size):
             error = residuals[k]
-            set_scaled(error, 1.0, x[k, 1:])
+            set_scaled(error[:-1], 1.0, x[k, 1:])
             subtract_rows(error, step[cell, k], x, 0)
-            for s in range(len(error)):
-                error[s] = error[s] if paired[s] else 0.0
+            for e in range(0, found + 1, 2):
+                fill(error[edges[e - 1] if e else 0 : edges[e] if e < found else steps], 0.0)
             for j in range(k + 1):
                 covariance[cell, k, j] = covariance[cell, j, k] = dot(error, residuals[j])
-        _memory_and_squares(residuals, x, paired, states, memory[cell], heaviness[cell])
+        _memory_and_squares(residuals, x, pairs[cell], states, memory[cell], powers[cell])
         for k in range(size):
             for j in range(size):
-                loudness[cell, k, j] = dot(residuals[k], states[j])
+                volumes[0, cell, k, j] = dot(residuals[k], states[j])
+                volumes[1, cell, k, j] = dot(residuals[k, LASTING:], states[j])
 
 
 @compiled
 def _memory_and_squares(
-    residuals: Floats,
-    series: Floats,
-    pairs: Mask,
-    states: Floats,
-    memory: Floats,
-    heaviness: Floats,
+    residuals: Floats, series: Floats, pairs: Mask, states: Floats, memory: Floats, powers: Floats
 ) -> None:
-    """Autocorrelate the residuals and square them in place. ``states`` gets the series' squares."""
-    count = 0
-    for s in range(len(pairs)):
-        count += pairs[s]
-    for k in range(len(residuals)):
-        error = residuals[k]
-        correlate(error[1:], error, memory[k])
-        squares, heaviness[k, 0] = _square(error, pairs, max(count, 1), error)
-        set_scaled(memory[k], 1 / squares, memory[k])
-        heaviness[k, 1] = _square(series[k], pairs, max(count, 1), states[k])[1]
+    """Autocorrelate the residuals and square them in place. ``states`` gets the series' squares.
 
-
-@inner
-def _square(series: Floats, rows: Mask, count: int, squares: Floats) -> tuple[float, float]:
-    """Write the squares, scaled so that the dot product of two unrelated sets is 1.
-
-    Returns their sum, and the skewness or its like for a symmetric heavy tail. The product of two
-    of these is the skewness of the series' correlation.
+    ``powers`` gets the sums of the second, third and fourth powers of both.
     """
-    second, third, fourth = 1e-150, 0.0, 0.0
-    for s in range(len(rows)):
-        value = series[s] if rows[s] else 0.0
-        square = value * value
-        squares[s] = square
-        second, third, fourth = second + square, third + square * value, fourth + square * square
-    scale = math.sqrt(count) / second
-    set_scaled(squares, scale, squares)
-    skewness, excess = abs(third) * scale / math.sqrt(second), fourth * scale**2 - 3
-    return second, max(skewness, 0.6 * math.sqrt(max(excess, 0.0))) / math.sqrt(math.sqrt(count))
+    for k in range(len(residuals)):
+        error, x, state = residuals[k], series[k], states[k]
+        correlate(error[1:], error, memory[k])
+        e2 = x2 = 1e-150
+        e3 = e4 = x3 = x4 = 0.0
+        for s in range(len(pairs)):
+            e, value = error[s], x[s] * pairs[s]
+            error[s], state[s] = e * e, value * value
+            e2, e3, e4 = e2 + e * e, e3 + e * e * e, e4 + (e * e) ** 2
+            x2, x3, x4 = x2 + value * value, x3 + value * value * value, x4 + (value * value) ** 2
+        powers[0, k, 0], powers[0, k, 1], powers[0, k, 2] = e2, e3, e4
+        powers[1, k, 0], powers[1, k, 1], powers[1, k, 2] = x2, x3, x4
 
 
 def response_errors(
@@ -168,8 +171,8 @@ def response_errors(
     error, p_value = entries_first(multiply(response, shortfall[:, None])), np.empty_like(r)
     _errors(
         r, entries_first(multiply(response, noise.covariance[:, None])),
-        *map(np.ascontiguousarray, (shortfall, residual, unique, w, dof)),
-        noise.memory, noise.loudness, noise.heaviness, error, p_value,
+        shortfall, np.ascontiguousarray(residual), unique, np.ascontiguousarray(w), dof,
+        noise.memory, noise.loudness, noise.lasting, noise.heaviness, error, p_value,
     )  # fmt: skip
     with np.errstate(divide="ignore", invalid="ignore"):
         correlation = cross / np.sqrt(end)[:, None]
@@ -189,6 +192,7 @@ def _errors(
     dof: Floats,
     memory: Floats,
     loudness: Floats,
+    lasting: Floats,
     heaviness: Floats,
     error: Floats,
     p_value: Floats,
@@ -196,7 +200,7 @@ def _errors(
     """Stacks are (k, j, cell, lag). On entry ``error`` is R times ``shortfall``."""
     size, _, cells, lags = response.shape
     inflation, backward = np.empty((size, lags)), np.empty((size, lags))
-    autocovariance = np.empty(lags)
+    autocovariance, prompt = np.empty(lags), np.empty(lags)
     for cell in range(cells):
         for k in range(size):
             _inflation(
@@ -207,13 +211,16 @@ def _errors(
                 memory[cell, k],
                 backward,
                 autocovariance,
+                prompt,
                 inflation,
             )
             for j in range(size):
                 r, deviation, score = response[k, j, cell], error[k, j, cell], p_value[k, j, cell]
-                loud, short = max(1.0, loudness[cell, k, j]), shortfall[cell, k, j]
-                heavy = heaviness[cell, k, 0] * heaviness[cell, j, 1]
+                steady, short = lasting[cell, k, j], shortfall[cell, k, j]
+                passing = loudness[cell, k, j] - steady
+                heavy = heaviness[cell, 0, k] * heaviness[cell, 1, j]
                 for t in range(1, lags):
+                    loud = steady + passing * prompt[t]
                     variance = inflation[j, t] * loud * residual[k, cell, t] * unique[j, cell, t]
                     deviation[t] = math.sqrt(variance + (deviation[t] - short) ** 2)
                 for t in range(1, lags):
@@ -232,9 +239,13 @@ def _inflation(
     memory: Floats,
     backward: Floats,
     autocovariance: Floats,
+    prompt: Floats,
     inflation: Floats,
 ) -> None:
-    """inflation[j, t] = Σ_h ρ(t, h)·w(h)[j], for one effect's rows of R and of R times the noise."""
+    """inflation[j, t] = Σ_h ρ(t, h)·w(h)[j], from one effect's row of R and of R·Σ.
+
+    prompt[t] is the share of the residual at lag t that came in the first step.
+    """
     size, lags = inflation.shape
     for j in range(size):
         left_over = 0.0
@@ -243,11 +254,13 @@ def _inflation(
             left_over += memory[t - 1] * w[j, cell, t] if 0 < t <= MEMORY else 0.0
             inflation[j, t] = 2 * left_over - 1
     fill(autocovariance, 0.0)
+    earlier = 0.0
     for t in range(1, lags):
         # The residual at lag t holds one more step of noise.
         known = autocovariance[:t]
         for m in range(size):
             add_scaled(known, spread[m, cell, t - 1], backward[m, lags - t :])
         per_variance = 2 / max(known[0], 1e-300)
+        prompt[t], earlier = (known[0] - earlier) * per_variance / 2, known[0]
         for j in range(size):
             inflation[j, t] = max(inflation[j, t] + dot(known, w[j, cell]) * per_variance, 0.25)

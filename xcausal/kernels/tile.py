@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xcausal.kernels.anomalies import remove_climate
 from xcausal.kernels.flags import Status
 from xcausal.kernels.jit import Floats, Integers, Mask, compiled
-from xcausal.kernels.linalg import fill
+from xcausal.kernels.linalg import aligned, fill
 from xcausal.kernels.timeline import Timeline
 
 #: netCDF's default fill, 9.97e36, and anything beyond it marks a gap.
@@ -94,11 +94,14 @@ def place(blocks: Sequence[NDArray[Any]], slots: Sequence[Integers], timeline: T
     cells, runs = max(len(block) for block in blocks), timeline.runs
     blocks = [block.reshape(len(block), -1, runs, block.shape[-1]) for block in blocks]
     sizes = [block.shape[1] for block in blocks]
-    values = np.empty((cells, sum(sizes), runs, _stride(timeline)))
+    shape, stride = (cells, sum(sizes)), _stride(timeline)
+    values = aligned(cells * sum(sizes) * runs, stride).reshape(*shape, runs, stride)
     for block, slot, stop in zip(blocks, slots, np.cumsum(sizes), strict=True):
         known = block if block.dtype in (np.float32, np.float64) else block.astype(float)
-        _gather(known, slot, values, stop - block.shape[1])
-    shape = values.shape[:2]
+        # One read-only, strided type for every input, so that this compiles once.
+        _gather(
+            np.broadcast_to(known, (cells, *known.shape[1:])), slot, values, stop - block.shape[1]
+        )
     spans, offset, peak = np.empty((*shape, 2), np.intp), np.empty(shape), np.empty(shape)
     _survey(values, spans, offset, peak)
     return Placed(values, spans, offset, peak * np.repeat([_precision(b) for b in blocks], sizes))
@@ -108,23 +111,21 @@ def place(blocks: Sequence[NDArray[Any]], slots: Sequence[Integers], timeline: T
 def _gather(block: NDArray[Any], slots: Integers, values: Floats, first: int) -> None:
     """Fields are stored with time first, so a few neighbouring cells are read together."""
     cells, _, runs, steps = values.shape
-    placed, last = 0, len(block) - 1
+    placed = 0
     for stamp in range(len(slots)):
         placed += slots[stamp] >= 0
-    for start in range(0, cells, 8):
+    for start in range(0, cells, 16):
         for element in range(block.shape[1]):
             for run in range(runs):
-                source, target = (
-                    block[:, element, run],
-                    values[start : start + 8, first + element, run],
-                )
+                source = block[start : start + 16, element, run]
+                target = values[start : start + 16, first + element, run]
                 for cell in range(len(target) if placed < steps else 0):
                     fill(values[start + cell, first + element, run], np.nan)
                 for stamp in range(len(slots)):
-                    step = slots[stamp]
-                    if step >= 0:
+                    if slots[stamp] >= 0:
+                        step = np.uintp(slots[stamp])
                         for cell in range(len(target)):
-                            target[cell, step] = source[min(start + cell, last), stamp]
+                            target[cell, step] = source[cell, stamp]
 
 
 def _precision(block: NDArray[Any]) -> float:

@@ -118,7 +118,7 @@ def _tune(
     than of the fitted y. ``damping`` is the penalty over the spectrum of x, at each frequency.
     """
     size = len(problem.g)
-    for _ in range(5):
+    for _ in range(3):
         rough, free, passed = roughness(problem.g), 0, 0.0
         for i in range(size):
             free += problem.free[i]
@@ -129,7 +129,7 @@ def _tune(
             break
         ratio = 0.5 * residual / count * passed * free**2 / size / rough / smoothing
         # Overshooting a little saves steps, since E falls as λ grows.
-        step = min(max(ratio**1.3, 1e-2), 1e2, 1e6 * count / smoothing)
+        step = min(max(ratio**1.3, 1e-3), 1e2, 1e6 * count / smoothing)
         if 0.7 < step < 1.4 or smoothing * step < 1e-9 * count:
             break
         smoothing *= step
