@@ -1,12 +1,18 @@
 """perturb, sensitivity and strength."""
 
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
+from statsmodels.stats.multitest import multipletests
 
 import xcausal
-from tests.fields import STEP, markov, months, patch_field, patch_masks, smooth_field
+from tests.benchmarks.field_alarms import alarms
+from tests.fields import STEP, markov, patch_field, patch_masks, smooth_field
 
 GRID = ["lat", "lon"]
 
@@ -103,24 +109,10 @@ def test_strength_is_the_root_mean_square_over_the_other_cells(rng):
     assert_allclose(strength.incoming, incoming, rtol=0.05, atol=0.05)
 
 
-@pytest.mark.parametrize("kind", ["steady", "seasonal"])
+@pytest.mark.parametrize("kind", ["shared noise", "seasonal"])
 def test_false_alarms_are_near_alpha(rng, kind):
-    """Two fields share their noise, and neither drives the other."""
-    alarms = {"perturb": [], "sensitivity": []}
-    loudness = 1 + 0.6 * (kind == "seasonal") * np.cos(np.arange(480) * np.pi / 6)
-    shapes = rng.normal(size=(2, 3, 20))
-    for _ in range(60):
-        state = (rng.normal(size=(480, 6)) + rng.normal(size=(480, 1))) * loudness[:, None]
-        for t in range(1, 480):
-            state[t] += [0.9, 0.6, 0.3, 0.8, 0.7, 0.2] * state[t - 1]
-        values = state.reshape(480, 2, 3).swapaxes(0, 1) @ shapes
-        data = xr.Dataset({n: (("time", "x"), v) for n, v in zip("ab", values, strict=True)})
-        field = data.assign_coords(time=months(480)).causal.field_response(modes=3, max_lag=6)
-        pattern = {"a": xr.DataArray(rng.normal(size=3) @ shapes[0], dims="x")}
-        for name, found in alarms.items():
-            found.append(getattr(xcausal, name)(field, pattern).b_p_value[1:] <= 0.05)
-    for found in alarms.values():
-        assert 0.025 < np.mean(found) < 0.08
+    # The cells and lags of one trial are far from independent: this rate varies by about 0.01.
+    assert 0.02 < alarms(rng, kind, modes=3, trials=50).mean() < 0.08
 
 
 def test_cells_outside_the_modes_borrow_no_significance(patches):
@@ -156,6 +148,26 @@ def test_forms_of_a_pattern(patches):
     assert_allclose(patches.causal.perturb(-2 * driven).sst, -2 * expected.sst)
 
 
+def test_a_stack_of_patterns_along_time_keeps_its_own_stamps(rng):
+    data = smooth_field(rng)
+    answer = data.causal.field_response().causal.perturb(data[[7, 3]])
+    assert (answer.time == data.time[[7, 3]]).all()
+
+
+def test_false_discovery_control(patches):
+    driver, driven, _ = patch_masks()
+    outside = ~patch_masks().any("region")
+    answer = patches.causal.perturb(driver).causal.fdr(0.01)
+    p_value = answer.sst_p_value.sel(lag=slice(1, None)).values
+    expected = multipletests(p_value.ravel(), 0.01, "fdr_bh")[0].reshape(p_value.shape)
+    assert (answer.sst_significant[1:] == expected).all()
+    assert not answer.sst_significant[0].any()
+    assert answer.sst_significant.sel(lag=1).where(driven, True).all()
+    strength = patches.chunk().causal.strength().causal.fdr(0.01)
+    assert ((strength.outgoing > 0) == driver).all()
+    assert (strength.incoming.where(outside, 0) == 0).all()
+
+
 def test_refusals(patches, rng):
     driver = patch_masks()[0]
     two = xcausal.field_response({"u": smooth_field(rng), "v": smooth_field(rng)})
@@ -188,3 +200,15 @@ def test_nino34_warms_the_tropical_troposphere_and_deepens_the_aleutian_low(shar
         centre = later.sel(lat_hgt=lat, lon_hgt=210)
         assert sign * centre.hgt > 10
         assert centre.hgt_p_value < 0.05
+
+
+def test_the_example_shows_a_westerly_burst_lowering_the_index(tmp_path, monkeypatch):
+    script = Path(__file__).parents[1] / "examples" / "teleconnection.py"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", [script])
+    plt.switch_backend("agg")
+    answer = runpy.run_path(str(script))["answer"].sel(lag=slice(1, 6))
+    plt.close("all")
+    assert (answer.soi < -0.1).all()
+    assert (answer.soi_p_value < 0.05).all()
+    assert plt.imread("teleconnection.png").std() > 0.1

@@ -4,6 +4,7 @@ import dask
 import numpy as np
 import pytest
 import xarray as xr
+from dask.callbacks import Callback
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
@@ -206,6 +207,21 @@ def test_an_archive_beyond_the_budget_on_threads_and_on_a_cluster(rng, tmp_path)
         with LocalCluster(**options) as cluster, Client(cluster):
             field = archive.causal.field_response(modes=5)
             assert_same(field.causal.perturb(data[0]), expected.causal.perturb(data[0]))
+
+
+def test_the_second_pass_does_not_hold_the_archive(rng):
+    data = smooth_field(rng, 240, lat=60, lon=60)
+    lazy = data.chunk(time=6) + 1
+    held = []
+
+    def weigh(key, result, graph, state, worker):
+        # Views are of the source, which is in memory anyway.
+        arrays = (value for value in state["cache"].values() if isinstance(value, np.ndarray))
+        held.append(sum(array.nbytes for array in arrays if not np.may_share_memory(array, data)))
+
+    with dask.config.set({"xcausal.memory": "2 MB"}, num_workers=2), Callback(posttask=weigh):
+        lazy.causal.field_response(modes=2).sst_pattern.compute()
+    assert max(held) < data.nbytes / 2
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

@@ -12,10 +12,12 @@ from xcausal.labels import Dims
 from xcausal.labels.options import as_names, check_probability, listing, refuse
 
 #: For each analysis, the p-value that stands for one finding, then what else a revision reads.
-_NEEDS = {
+_NEEDS: dict[str, tuple[str, ...]] = {
     "irf": ("p_value", "classification"),
     "response": ("link_p_value", "link", "p_value"),
     "granger": ("p_value",),
+    # These have a p-value for each of their maps.
+    **dict.fromkeys(("perturb", "sensitivity", "strength"), ()),
 }
 #: What an ``irf`` result says of a cell without a link.
 _NONCAUSAL = {
@@ -25,6 +27,7 @@ _NONCAUSAL = {
     "delay_lower": np.nan,
     "delay_upper": np.nan,
 }
+_THRESHOLD = {"long_name": "largest p-value that survives false-discovery control", "units": "1"}
 
 
 def fdr(result: xr.Dataset, q: float = 0.05, dim: Dims = None) -> xr.Dataset:
@@ -37,7 +40,8 @@ def fdr(result: xr.Dataset, q: float = 0.05, dim: Dims = None) -> xr.Dataset:
     Parameters
     ----------
     result
-        From `irf`, `response` or `granger`. A lazy result stays lazy.
+        From `irf`, `response`, `granger`, `perturb`, `sensitivity` or `strength`. A lazy result
+        stays lazy.
     q
         The false discovery rate.
     dim
@@ -50,7 +54,9 @@ def fdr(result: xr.Dataset, q: float = 0.05, dim: Dims = None) -> xr.Dataset:
         The result, with the largest p-value that still counts as ``fdr_threshold``. For ``irf``,
         withdrawn cells are ``noncausal``, with no ``direction`` or ``delay``. For ``response``,
         ``link`` and ``onset_lag`` are decided anew at the threshold. For ``granger``,
-        ``significant`` marks the survivors. Estimates and p-values are unchanged.
+        ``significant`` marks the survivors. Estimates and p-values are unchanged. Each map of a
+        field is a family of its own, and gains ``<name>_significant`` and ``<name>_fdr_threshold``.
+        A withdrawn ``strength`` is 0.
 
     Examples
     --------
@@ -63,6 +69,8 @@ def fdr(result: xr.Dataset, q: float = 0.05, dim: Dims = None) -> xr.Dataset:
     """
     check_probability("q", q)
     analysis = _analysis_of(result)
+    if not _NEEDS[analysis]:
+        return _revise_maps(result, float(q), dim)
     p_value = result[_NEEDS[analysis][0]].variable
     family = as_names("dim", dim) or p_value.dims
     if not set(family) <= set(p_value.dims):
@@ -76,9 +84,30 @@ def fdr(result: xr.Dataset, q: float = 0.05, dim: Dims = None) -> xr.Dataset:
     else:
         attrs = {"long_name": "whether the pair survives false-discovery control", "units": "1"}
         revised = {"significant": _described(p_value <= threshold, attrs)}
-    attrs = {"long_name": "largest p-value that survives false-discovery control", "units": "1"}
-    revised["fdr_threshold"] = _described(threshold, attrs)
+    revised["fdr_threshold"] = _described(threshold, _THRESHOLD)
     return result.assign(revised).assign_attrs(fdr_q=float(q), fdr_dim=", ".join(map(str, family)))
+
+
+def _revise_maps(result: xr.Dataset, q: float, dim: Dims) -> xr.Dataset:
+    """Control each map of `perturb`, `sensitivity` or `strength` on its own."""
+    dims = as_names("dim", dim)
+    if not set(dims) <= set(result.dims):
+        raise refuse("dim", dim, f"dimensions among {listing(result.dims)}")
+    attrs = {"long_name": "whether the cell survives false-discovery control", "units": "1"}
+    revised = {}
+    for name in (name for name in result.data_vars if f"{name}_p_value" in result):
+        p_value = result[f"{name}_p_value"].variable
+        if "lag" in result.coords:
+            # Lag 0 is the perturbation itself, not a finding.
+            p_value = p_value.where(result["lag"].variable > 0)
+        family = tuple(own for own in p_value.dims if not dims or own in dims)
+        threshold = _threshold(p_value, family, q, result.attrs["alpha"])
+        revised[f"{name}_fdr_threshold"] = _described(threshold, _THRESHOLD)
+        revised[f"{name}_significant"] = _described(p_value <= threshold, attrs)
+        if result.attrs["analysis"] == "strength":
+            kept = xr.where(p_value > threshold, 0, result[name].variable)
+            revised[str(name)] = _like(result[name], kept)
+    return result.assign(revised).assign_attrs(fdr_q=q, fdr_dim=", ".join(map(str, dims)))
 
 
 def _analysis_of(result: xr.Dataset) -> str:

@@ -7,7 +7,6 @@ from math import prod
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from xcausal.analyses.response import TABLE as RESPONSE
@@ -144,7 +143,7 @@ def field_response(
     for key, quantity in BY_MODE.items():
         among_modes[key] = ("mode", joined[key].data, quantity.attrs({}))
     variables_, coords = side_by_side(maps)
-    _check_names(among_modes, [*variables_, *coords, *over])
+    _check_names(among_modes, [*variables_, *coords, *over, *series])
     result = among_modes.assign_coords(whole_coordinates(coords)).assign(variables_)
     return result.assign_attrs(ridge=float(ridge))
 
@@ -220,7 +219,7 @@ def _maps(
     by_mode = Output({mode: components.sizes["mode"]}, record.dtype)
     found = map_tiles(
         partial(patterns, **on_axis),
-        [operand, Operand(components, components.dims)],
+        [replace(operand, second_pass=True), Operand(components, components.dims)],
         {
             "pattern": by_mode,
             "error": by_mode,
@@ -270,8 +269,8 @@ def _among_modes(
         width=len(labels),
         check=None,
     )
-    first = xr.Dataset(coords=first.coords).isel({time: stamps}, missing_dims="ignore")
-    stamp_labels = first.get_index(time) if time in first.dims else pd.Index(stamps)
+    stamped = xr.Dataset(coords=first.coords).isel({time: stamps}, missing_dims="ignore")
+    stamp_labels = first.get_index(time)[stamps]
     check = turn_check(list(counts), modal.timeline.slots * len(counts), stamp_labels)
     result = analyse(
         modal,
@@ -284,7 +283,7 @@ def _among_modes(
     season = ["season"] if record.season_axis else []
     kicked = timeline.seasons[:, slots[stamps]].astype(np.int8)
     coords: dict[Any, Any] = {
-        **_run_coords(first, core),
+        **_run_coords(stamped, core),
         "mode": text_axis("mode", labels, "variable and number of the mode"),
         "mode_variable": text_axis("mode", owners, "variable of the mode"),
         "time_index": (time, slots[stamps].astype(np.int32), _about("steps from the first stamp")),

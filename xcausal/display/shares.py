@@ -136,7 +136,8 @@ def _field(result: xr.Dataset, _: Weights) -> Found:
 def _load_maps(result: xr.Dataset) -> xr.Dataset:
     names = field_names(result)
     tests = [f"{name}_p_value" for name in names]
-    return load(a_few_lags(result, 1), [*names, *tests], ["represented"])
+    controlled = [f"{name}_significant" for name in names]
+    return load(a_few_lags(result, 1), [*names, *tests], ["represented", *controlled])
 
 
 def _maps(result: xr.Dataset, weights: Weights) -> Found:
@@ -145,6 +146,7 @@ def _maps(result: xr.Dataset, weights: Weights) -> Found:
     for name in field_names(result):
         for part in parts(result, set(by_lag) & set(result.dims)):
             values, found = part[name], part[f"{name}_p_value"] <= result.attrs["alpha"]
+            found = part.get(f"{name}_significant", found)
             row = {"map": name} | {f"lag ({step_name(result)})": part[d].item() for d in by_lag}
             row["significant"] = _share(found, values.notnull(), weights)
             known = pd.Series(values.values.ravel())

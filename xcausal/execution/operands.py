@@ -21,6 +21,8 @@ class Operand:
 
     variable: xr.Variable
     core: tuple[Hashable, ...]
+    #: Whether an earlier pass, on which this one waits, reads the same data.
+    second_pass: bool = False
 
     @property
     def cell_sizes(self) -> dict[Hashable, int]:

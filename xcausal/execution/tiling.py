@@ -1,10 +1,11 @@
 """Turn any chunking into tiles of whole series, by the route that suits the scheduler."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 import dask.array as da
+from dask.graph_manipulation import clone
 
 from xcausal.execution.boxes import regroup
 from xcausal.execution.files import in_pieces, is_unread
@@ -34,8 +35,7 @@ def tiled(job: Job, operands: Sequence[Operand], scheduler: Scheduler) -> list[d
     if scheduler.kind == "cluster":
         arrays = between_workers(moves, scheduler.tile_bytes)
     elif scheduler.kind == "threads" and is_large:
-        lazy = [m for m, o in zip(moves, operands, strict=True) if o.variable.chunks is not None]
-        arrays = _within_budget(lazy, scheduler)
+        arrays = _within_budget(dict(zip(moves, operands, strict=True)), scheduler)
     return [
         arrays[move] if move in arrays else (move.closing_files() if is_large else move).in_memory()
         for move in moves
@@ -71,9 +71,10 @@ def _move(operand: Operand, tiling: dict[Hashable, tuple[int, ...]]) -> Move:
     return Move(array, target, variable.get_axis_num(operand.core), cell_axes)
 
 
-def _within_budget(moves: Sequence[Move], scheduler: Scheduler) -> dict[Move, da.Array]:
+def _within_budget(moves: Mapping[Move, Operand], scheduler: Scheduler) -> dict[Move, da.Array]:
     """Tiles by way of temporary storage, if going without it would break the budget."""
-    fields = [move for move in moves if move.cell_axes and move.nbytes > scheduler.tile_bytes]
+    lazy = [move for move, operand in moves.items() if operand.variable.chunks is not None]
+    fields = [move for move in lazy if move.cell_axes and move.nbytes > scheduler.tile_bytes]
     small = {move: move.in_memory() for move in moves if move not in fields}
     shuffles = [move for move in fields if move.is_shuffle]
     held = sum(min(move.nbytes, move.tied_bytes * scheduler.threads) for move in shuffles)
@@ -85,5 +86,9 @@ def _within_budget(moves: Sequence[Move], scheduler: Scheduler) -> dict[Move, da
         return {}
     # Fields that are already in whole series go too, or they would pile up waiting for the rest.
     sources = [move.thickened(scheduler.tile_bytes).array for move in fields]
+    # Chunks shared with a first pass would all be held until it ends, so they are read anew.
+    sources = [
+        clone(a) if moves[m].second_pass else a for m, a in zip(fields, sources, strict=True)
+    ]
     tiles = through_scratch(sources, [move.target for move in fields], after=list(small.values()))
     return small | dict(zip(fields, tiles, strict=True))

@@ -32,7 +32,10 @@ def read_labels(mask: xr.DataArray) -> tuple[xr.DataArray, xr.Coordinates]:
         inside = pd.notna(values) & (values != "")
     found, numbers = np.unique(values[inside], return_inverse=True)
     if not len(found):
-        raise ValueError("regions holds no region: every cell is outside. Check its longitudes.")
+        raise ValueError(
+            "The mask holds no region: every cell is outside. Check its longitudes or, if "
+            "regions() made it, lower min_correlation or give n_regions."
+        )
     codes = np.full(values.shape, -1, np.int32)
     codes[inside] = numbers
     labels = found.astype(int) if found.dtype.kind == "f" else found

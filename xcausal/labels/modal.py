@@ -85,6 +85,8 @@ class Field:
     ) -> xr.Dataset:
         """Maps, with the coordinates that they span and the attributes of the field."""
         dims = {dim for variable in variables.values() for dim in variable.dims}
+        # A stack of patterns along time or members has labels of its own.
+        dims -= set(self.data["principal_component"].dims)
         stale = [key for key, c in self.data.coords.variables.items() if not set(c.dims) <= dims]
         result = xr.Dataset(variables, self.data.drop_vars(stale).coords, self.data.attrs | attrs)
         return result.assign_coords(coords).drop_encoding()

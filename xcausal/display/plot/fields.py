@@ -42,7 +42,9 @@ def field_maps(result: xr.Dataset, kind: str | None, canvas: Canvas) -> list[Axe
         name for name in wanted if name not in result or set(result[name].dims) - lone
     ] or wanted
     wanted = wanted[:1] if canvas.is_one_panel else wanted
-    result = load(result, wanted, [f"{name}_p_value" for name in wanted])
+    result = load(
+        result, wanted, [f"{n}_{end}" for n in wanted for end in ("p_value", "significant")]
+    )
     return draw_layers([_layer(result, name) for name in wanted], canvas)
 
 
@@ -52,6 +54,8 @@ def _layer(result: xr.Dataset, name: str) -> Layer:
     significant = None
     if analysis == "strength":
         significant = None if name.endswith("p_value") else values > 0
+    elif f"{name}_significant" in result:
+        significant = result[f"{name}_significant"] | (result["lag"] == 0)
     elif f"{name}_p_value" in result:
         significant = ~(result[f"{name}_p_value"] > result.attrs["alpha"])
     is_amount = analysis == "strength" or name.endswith(("error", "p_value", "weight"))
