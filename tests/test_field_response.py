@@ -1,6 +1,7 @@
 """field_response: its modes, and the data that it takes."""
 
 import dask
+import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
@@ -209,18 +210,17 @@ def test_an_archive_beyond_the_budget_on_threads_and_on_a_cluster(rng, tmp_path)
             assert_same(field.causal.perturb(data[0]), expected.causal.perturb(data[0]))
 
 
-def test_the_second_pass_does_not_hold_the_archive(rng):
-    data = smooth_field(rng, 240, lat=60, lon=60)
-    lazy = data.chunk(time=6) + 1
+def test_the_second_pass_does_not_hold_the_archive():
+    values = da.random.default_rng(0).normal(size=(60, 14400), chunks=(2, -1))
+    data = xr.DataArray(values, dims=("time", "cell"), name="sst")
     held = []
 
     def weigh(key, result, graph, state, worker):
-        # Views are of the source, which is in memory anyway.
         arrays = (value for value in state["cache"].values() if isinstance(value, np.ndarray))
-        held.append(sum(array.nbytes for array in arrays if not np.may_share_memory(array, data)))
+        held.append(sum(array.nbytes for array in arrays))
 
     with dask.config.set({"xcausal.memory": "2 MB"}, num_workers=2), Callback(posttask=weigh):
-        lazy.causal.field_response(modes=2).sst_pattern.compute()
+        data.causal.field_response(modes=2).sst_pattern.compute()
     assert max(held) < data.nbytes / 2
 
 

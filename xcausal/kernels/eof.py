@@ -26,7 +26,7 @@ from xcausal.kernels.timeline import Timeline
 #: G is summed whole up to this many rows.
 EXACT_ROWS = 2048
 #: Beyond that, Ω has this many columns, or fewer to keep GΩ within ``SKETCH_BYTES``.
-SKETCH_COLUMNS, SKETCH_BYTES = 1024, 2**27
+SKETCH_COLUMNS, SKETCH_BYTES = 1024, 2**26
 #: A mode with less than this share of the first one's variance is rounding error.
 NEGLIGIBLE = 1e-10
 #: A step is a gap if it has less than this share of the area that the fullest step has.
