@@ -84,7 +84,8 @@ class Job:
             batch = self._call(views, box)
             sides = shape_of(box)
             for name, result in results.items():
-                values = batch[name]
+                # Casting before the transposition is faster than during it.
+                values = batch[name].astype(result.dtype, copy=False)
                 cell_last = values.transpose(*range(1, values.ndim), 0)
                 own = self.outputs[name].shape
                 result[(slice(None),) * len(own) + box] = cell_last.reshape(own + sides)

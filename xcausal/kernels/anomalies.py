@@ -17,6 +17,7 @@ from xcausal.kernels.linalg import (
     set_scaled,
     subtract_rows,
 )
+from xcausal.kernels.moments import total
 from xcausal.kernels.timeline import Timeline
 
 ANNUAL_HARMONICS = 4
@@ -114,13 +115,16 @@ def _subtract_fit(
     most += len(cycles)
     basis, gram, weights = aligned(most, steps), np.empty((most, most)), np.empty(most)
     work = aligned(4, steps)
-    sums, counts, known_counts, weighted = work[0], work[1], work[2], work[3]
+    counts, known_counts, weighted = work[1], work[2], work[3]
     first = stop = degree = size = rank = -1
     folded = aligned(1, period)[0]
+    was_whole = False
     for s in range(len(values)):
         if spans[s, 0] >= spans[s, 1]:
             continue
-        changed = _sum_runs(values[s], sums, counts, known_counts)
+        whole = values.shape[1] == 1 and not math.isnan(total(values[s, 0, :steps]))
+        changed = not (whole and was_whole) and _sum_runs(values[s], work[0], counts, known_counts)
+        sums, was_whole = values[s, 0, :steps] if whole else work[0], whole
         if spans[s, 0] != first or spans[s, 1] != stop or degrees[s] != degree:
             first, stop, degree, changed = spans[s, 0], spans[s, 1], degrees[s], True
             size = degree + 1 + len(cycles)

@@ -20,6 +20,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
     "no_cfunc_wrapper": True,
 }
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
 
 def compiled(function: Function) -> Function:
@@ -35,5 +36,9 @@ def inner(function: Function) -> Function:
 
     It needs no entry from Python and no reference counts, which cost more than a short loop does.
     """
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**_INNER)(function))
+
+
+def inlined(function: Function) -> Function:
+    """An `inner` loop so short that a call would cost more than the loop."""
+    return cast(Function, numba.njit(forceinline=True, **_INNER)(function))

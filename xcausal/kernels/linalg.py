@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from xcausal.kernels.jit import Floats, compiled, inner
+from xcausal.kernels.jit import Floats, compiled, inlined, inner
 
 #: From this size on, BLAS beats a compiled loop.
 BLAS_SIZE = 12
@@ -20,7 +20,7 @@ def aligned(rows: int, columns: int) -> Floats:
     return spare[first : first + rows * columns].reshape(rows, columns)
 
 
-@inner
+@inlined
 def dot(a: Floats, b: Floats) -> float:
     """Σ a·b over the length of ``a``."""
     total = 0.0
@@ -29,25 +29,25 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@inner
+@inlined
 def add_scaled(target: Floats, weight: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] += weight * source[i]
 
 
-@inner
+@inlined
 def add_product(target: Floats, a: Floats, b: Floats) -> None:
     for i in range(len(target)):
         target[i] += a[i] * b[i]
 
 
-@inner
+@inlined
 def set_scaled(target: Floats, weight: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] = weight * source[i]
 
 
-@inner
+@inlined
 def fill(target: Floats, value: float) -> None:
     for i in range(len(target)):
         target[i] = value
@@ -128,10 +128,26 @@ def entries_last(array: Floats) -> Floats:
 
 
 def multiply(a: Floats, b: Floats) -> Floats:
-    """a @ b, for stacks that broadcast."""
+    """a @ b, for stacks shaped (cell, lag, row, column). ``b`` may have one lag for all."""
     if a.shape[-1] >= BLAS_SIZE:
         return np.ascontiguousarray(a) @ np.ascontiguousarray(b)
-    return entries_last(np.einsum("ik...,kj...->ij...", entries_first(a), entries_first(b)))
+    product = np.empty((a.shape[2], b.shape[3], *a.shape[:2]))
+    _multiply(entries_first(a), entries_first(b), product)
+    return entries_last(product)
+
+
+@compiled
+def _multiply(a: Floats, b: Floats, product: Floats) -> None:
+    rows, columns, cells, _ = product.shape
+    for cell in range(cells):
+        for i in range(rows):
+            for j in range(columns):
+                fill(product[i, j, cell], 0.0)
+                for k in range(len(b)):
+                    if b.shape[3] == 1:
+                        add_scaled(product[i, j, cell], b[k, j, cell, 0], a[i, k, cell])
+                    else:
+                        add_product(product[i, j, cell], b[k, j, cell], a[i, k, cell])
 
 
 def invert(matrices: Floats) -> tuple[Floats, Floats]:

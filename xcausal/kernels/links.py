@@ -12,7 +12,7 @@ from xcausal.kernels.jit import Floats, Mask, compiled
 from xcausal.kernels.linalg import dot, entries_first, log_pivots
 from xcausal.kernels.moments import whole_windows, window_moments
 from xcausal.kernels.multiplicity import lag_penalties
-from xcausal.kernels.response_errors import Noise
+from xcausal.kernels.noise import Noise
 from xcausal.kernels.tails import normal_score, normal_tails
 
 
@@ -89,16 +89,13 @@ def markov_p_value(
     rows[:, :-1] &= starts[:, 1:]
     count, _, gram = window_moments(series, rows, 3, products if starts is complete else None)
 
-    def log_residuals(*offsets: int) -> Floats:
-        """ln of the variance of each variable at each offset, given all before it."""
-        index = (3 * np.arange(size) + np.array(offsets)[:, None]).ravel()
-        chosen = gram.reshape(cells, 3 * size, 3 * size)[:, index[:, None], index]
-        return log_pivots(chosen)[:, size:]
-
-    # A state that holds delayed copies repeats itself from step to step. Only what is new counts.
-    short, long = log_residuals(1, 2), log_residuals(1, 0, 2)
-    effects, causes = (~np.isnan(short)).sum(axis=1), (~np.isnan(long[:, :size])).sum(axis=1)
-    ratio = np.maximum(np.sum(short - long[:, size:], axis=1, where=~np.isnan(short)), 0)
+    gram = np.array(gram.transpose(0, 2, 1, 4, 3), order="C").reshape(cells, 3 * size, 3 * size)
+    # ln of the variance of each variable at each step, given all before it. A state that holds
+    # delayed copies repeats itself from step to step, and only what is new counts.
+    short, long = log_pivots(gram[:, size:, size:].copy())[:, size:], log_pivots(gram)
+    effects = (~np.isnan(short)).sum(axis=1)
+    causes = (~np.isnan(long[:, : 2 * size])).sum(axis=1) - size
+    ratio = np.maximum(np.sum(short - long[:, 2 * size :], axis=1, where=~np.isnan(short)), 0)
     ratio /= noise.loudness.mean(axis=(1, 2))
     tested = np.where(effects * causes > 0, effects * causes, np.nan)
     residual_dof = count * (1 - spent) - size - causes

@@ -12,8 +12,9 @@ from xcausal.kernels.jit import Floats, Integers, Mask
 from xcausal.kernels.linalg import invert, multiply
 from xcausal.kernels.links import classify_links, markov_p_value
 from xcausal.kernels.moments import complete_steps, pair_moments, pair_products, zero_outside
+from xcausal.kernels.noise import describe_noise
 from xcausal.kernels.options import ResponseOptions
-from xcausal.kernels.response_errors import describe_noise, response_errors
+from xcausal.kernels.response_errors import response_errors
 from xcausal.kernels.score import with_score
 from xcausal.kernels.state import (
     LEAST_DOF,
@@ -55,7 +56,8 @@ def _standardised_response(
     """The results in units of the standard deviations, for a perturbation at ``rows``."""
     values, spent = tile.values, tile.spent.max(axis=1)
     size = values.shape[1]
-    complete = complete_steps(values)
+    whole = (tile.samples == values.shape[-1]).all()
+    complete = np.ones_like(values[:, 0], bool) if whole else complete_steps(values)
     series = zero_outside(values, complete)
     seasonal = not timeline.seasons.all()
     starts = complete & rows if seasonal else complete

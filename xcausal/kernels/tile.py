@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xcausal.kernels.anomalies import remove_climate
 from xcausal.kernels.flags import Status
 from xcausal.kernels.jit import Floats, Integers, Mask, compiled
-from xcausal.kernels.linalg import aligned, fill
+from xcausal.kernels.linalg import aligned
 from xcausal.kernels.timeline import Timeline
 
 #: netCDF's default fill, 9.97e36, and anything beyond it marks a gap.
@@ -98,34 +98,29 @@ def place(blocks: Sequence[NDArray[Any]], slots: Sequence[Integers], timeline: T
     values = aligned(cells * sum(sizes) * runs, stride).reshape(*shape, runs, stride)
     for block, slot, stop in zip(blocks, slots, np.cumsum(sizes), strict=True):
         known = block if block.dtype in (np.float32, np.float64) else block.astype(float)
-        # One read-only, strided type for every input, so that this compiles once.
-        _gather(
-            np.broadcast_to(known, (cells, *known.shape[1:])), slot, values, stop - block.shape[1]
-        )
+        stamps = np.full(stride, -1)
+        stamps[slot[slot >= 0]] = np.flatnonzero(slot >= 0)
+        each = np.broadcast_to(known, (cells, *known.shape[1:]))
+        _gather(each, stamps, values, stop - block.shape[1])
     spans, offset, peak = np.empty((*shape, 2), np.intp), np.empty(shape), np.empty(shape)
     _survey(values, spans, offset, peak)
     return Placed(values, spans, offset, peak * np.repeat([_precision(b) for b in blocks], sizes))
 
 
 @compiled
-def _gather(block: NDArray[Any], slots: Integers, values: Floats, first: int) -> None:
-    """Fields are stored with time first, so a few neighbouring cells are read together."""
-    cells, _, runs, steps = values.shape
-    placed = 0
-    for stamp in range(len(slots)):
-        placed += slots[stamp] >= 0
-    for start in range(0, cells, 16):
-        for element in range(block.shape[1]):
-            for run in range(runs):
-                source = block[start : start + 16, element, run]
-                target = values[start : start + 16, first + element, run]
-                for cell in range(len(target) if placed < steps else 0):
-                    fill(values[start + cell, first + element, run], np.nan)
-                for stamp in range(len(slots)):
-                    if slots[stamp] >= 0:
-                        step = np.uintp(slots[stamp])
-                        for cell in range(len(target)):
-                            target[cell, step] = source[cell, stamp]
+def _gather(block: NDArray[Any], stamps: Integers, values: Floats, first: int) -> None:
+    """Fields are stored with time first, so a cache line of steps is read across all the cells."""
+    for element in range(block.shape[1]):
+        for run in range(block.shape[2]):
+            for start in range(0, len(stamps), 8):
+                some = stamps[start : start + 8]
+                for cell in range(len(values)):
+                    source, target = (
+                        block[cell, element, run],
+                        values[cell, first + element, run, start:],
+                    )
+                    for step in range(len(some)):
+                        target[step] = source[np.uintp(some[step])] if some[step] >= 0 else np.nan
 
 
 def _precision(block: NDArray[Any]) -> float:
