@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xcausal.execution import Operand, Output, map_tiles, sum_tiles
+from xcausal.execution import Operand, Output, map_tiles, on_one_thread, sum_tiles
 from xcausal.labels import Quantity
 from xcausal.labels.modal import Field, Pattern
 from xcausal.labels.options import listing
@@ -250,7 +250,7 @@ def _among_modes(
     """Run a kernel on the field's model, for each season and pattern."""
     components = field.data.variables["principal_component"]
     return map_tiles(
-        kernel,
+        on_one_thread(kernel),
         [*field.model(), *operands],
         {key: Output(sizes, np.float64) for key, sizes in outputs.items()},
         cell_bytes=80 * components.size,

@@ -11,7 +11,7 @@ import xarray as xr
 
 from xcausal.analyses.response import TABLE as RESPONSE
 from xcausal.analyses.state import series_bytes, series_operand
-from xcausal.execution import Operand, Output, map_tiles, sum_tiles
+from xcausal.execution import Operand, Output, map_tiles, on_one_thread, sum_tiles
 from xcausal.kernels.timeline import Timeline
 from xcausal.labels import (
     PAIR,
@@ -198,7 +198,7 @@ def _leading_modes(
         cell_bytes=series_bytes(record),
     )
     return map_tiles(
-        partial(principal_components, modes=modes, drop_noise=drop_noise),
+        on_one_thread(partial(principal_components, modes=modes, drop_noise=drop_noise)),
         [Operand(total, total.dims) for total in sums.values()],
         {
             "components": Output({"mode": modes, "row": rows}, np.float64),

@@ -6,12 +6,14 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import dask.config
 from dask.local import get_sync
 from dask.system import CPU_COUNT
 from threadpoolctl import ThreadpoolController
+
+from xcausal.execution.operands import Kernel
 
 Item = TypeVar("Item")
 
@@ -72,3 +74,13 @@ def _in_passing_thread(action: Callable[[], Item]) -> Item:
 def _blas_libraries(modules_imported: int) -> ThreadpoolController:
     """The search takes milliseconds, and only an import can change what it finds."""
     return ThreadpoolController().select(user_api="blas")
+
+
+def on_one_thread(kernel: Kernel) -> Kernel:
+    """A kernel of many small matrix steps. On a busy machine BLAS's threads slow it tenfold."""
+    return functools.partial(_serially, kernel)
+
+
+def _serially(kernel: Kernel, *blocks: Any) -> Any:
+    with serial_blas():
+        return kernel(*blocks)

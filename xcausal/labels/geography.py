@@ -127,8 +127,8 @@ def on_grid(
         if not (found.all() or (part and found.any() and outside is not None)):
             raise ValueError(
                 f"{what} and {name!r} differ along {dim!r}: {describe_labels(values, dim)} against "
-                f"{describe_labels(array, dim)}. Make it on the same grid, or regrid it with "
-                ".interp_like(..., method='nearest')."
+                f"{describe_labels(array, dim)}. Make it on the same grid, with longitudes "
+                "in the same range, or regrid it with .interp_like(..., method='nearest')."
             )
         if not np.array_equal(places, np.arange(values.sizes[dim])):
             variable = variable.isel({dim: places})
