@@ -62,7 +62,7 @@ def strength(data):
 
 
 def measure(work, degrees):
-    """Cells, seconds, processor seconds and peak GB, after a small run that imports and compiles."""
+    """Cells, seconds, processor seconds and peak GB, after a small run that compiles."""
     work(globe(10, 300))
     data = globe(degrees)
     wall, processor = time.perf_counter(), time.process_time()
