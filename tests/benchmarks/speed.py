@@ -72,7 +72,7 @@ def index(rng):
 
 
 def response(rng):
-    paths = markov(rng, CHAIN, CELLS, STEPS).astype("f4")
+    paths = markov(rng, CHAIN, CELLS, STEPS).astype("f4", order="C")
     data, few = state(paths), paths[:SAMPLE]
     same = xcausal.response(data.isel(cell=slice(SAMPLE)), max_lag=24, anomalies=False).response
     same = same.transpose("cell", ...)
