@@ -87,7 +87,7 @@ def response(rng):
 
 
 def moments(rng):
-    from xcausal.kernels.moments import lagged_products
+    from xcausal.kernels.products import lagged_products
 
     series = rng.standard_normal((200, 3, STEPS))
     seconds = best(lambda: lagged_products(series, series, 25), runs=50)

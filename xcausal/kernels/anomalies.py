@@ -16,8 +16,8 @@ from xcausal.kernels.linalg import (
     forward_substitute,
     set_scaled,
     subtract_rows,
+    total,
 )
-from xcausal.kernels.moments import total
 from xcausal.kernels.timeline import Timeline
 
 ANNUAL_HARMONICS = 4

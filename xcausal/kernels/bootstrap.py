@@ -12,8 +12,8 @@ import numpy as np
 
 from xcausal.kernels.cells import Results
 from xcausal.kernels.jit import Floats
-from xcausal.kernels.moments import lagged_products
 from xcausal.kernels.options import IrfOptions
+from xcausal.kernels.products import lagged_products
 from xcausal.kernels.regression import Reduced, Regression, residuals
 
 BOUNDED = ("irf", "gain", "mean_lag", "median_lag", "delay")

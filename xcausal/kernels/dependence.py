@@ -12,8 +12,8 @@ import numpy as np
 
 from xcausal.kernels.innovations import Innovations
 from xcausal.kernels.jit import Floats, compiled, inner
-from xcausal.kernels.linalg import aligned, dot, set_scaled
-from xcausal.kernels.moments import correlate, total
+from xcausal.kernels.linalg import aligned, dot, set_scaled, total
+from xcausal.kernels.products import correlate
 from xcausal.kernels.tails import surprise
 from xcausal.kernels.tile import LEFTOVER_LAGS, TEST_REACH
 

@@ -10,7 +10,8 @@ from xcausal.kernels.cells import Results
 from xcausal.kernels.flags import DynamicsStatus, Status
 from xcausal.kernels.jit import Floats, Integers, Mask
 from xcausal.kernels.linalg import invert
-from xcausal.kernels.moments import pair_moments, zero_outside
+from xcausal.kernels.moments import pair_moments
+from xcausal.kernels.rows import zero_outside
 from xcausal.kernels.state import (
     UNIT_ROOT,
     by_pair,

@@ -10,7 +10,8 @@ from scipy.special import fdtrc
 from xcausal.kernels.cells import Results
 from xcausal.kernels.jit import Floats, Integers, Mask
 from xcausal.kernels.linalg import COLLINEAR, invert
-from xcausal.kernels.moments import whole_windows, window_moments, zero_outside
+from xcausal.kernels.moments import window_moments
+from xcausal.kernels.rows import whole_windows, zero_outside
 from xcausal.kernels.state import LEAST_DOF, estimate_states, fit_status, prepare_state
 from xcausal.kernels.tile import Tile
 from xcausal.kernels.timeline import Timeline

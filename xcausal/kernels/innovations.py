@@ -13,8 +13,7 @@ from xcausal.kernels.autoregression import (
     prediction_errors,
 )
 from xcausal.kernels.jit import Floats, compiled, inner
-from xcausal.kernels.linalg import aligned, dot, fill, set_scaled
-from xcausal.kernels.moments import total
+from xcausal.kernels.linalg import aligned, dot, fill, set_scaled, total
 
 #: Parts of the year that each get their own variance.
 PARTS_OF_YEAR = 12

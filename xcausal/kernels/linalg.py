@@ -30,6 +30,14 @@ def dot(a: Floats, b: Floats) -> float:
 
 
 @inlined
+def total(series: Floats) -> float:
+    result = 0.0
+    for s in range(len(series)):
+        result += series[s]
+    return result
+
+
+@inlined
 def add_scaled(target: Floats, weight: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] += weight * source[i]

@@ -10,9 +10,10 @@ from xcausal.kernels.cells import Results
 from xcausal.kernels.flags import Link
 from xcausal.kernels.jit import Floats, Mask, compiled
 from xcausal.kernels.linalg import dot, entries_first, log_pivots
-from xcausal.kernels.moments import whole_windows, window_moments
+from xcausal.kernels.moments import window_moments
 from xcausal.kernels.multiplicity import lag_penalties
 from xcausal.kernels.noise import Noise
+from xcausal.kernels.rows import whole_windows
 from xcausal.kernels.tails import normal_score, normal_tails
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from xcausal.kernels.jit import Floats, Mask, compiled
 from xcausal.kernels.linalg import BLAS_SIZE, aligned, dot, fill, set_scaled, subtract_rows
-from xcausal.kernels.moments import correlate, find_edges
+from xcausal.kernels.products import correlate
+from xcausal.kernels.rows import find_edges
 
 #: Lags of the one-step residuals' autocorrelation.
 MEMORY = 12

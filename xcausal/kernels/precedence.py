@@ -12,8 +12,7 @@ import numpy as np
 
 from xcausal.kernels.dependence import Correlations
 from xcausal.kernels.jit import Floats, Integers, compiled, inner
-from xcausal.kernels.linalg import add_scaled, dot, factor, fill
-from xcausal.kernels.moments import total
+from xcausal.kernels.linalg import add_scaled, dot, factor, fill, total
 from xcausal.kernels.tails import surprise
 from xcausal.kernels.tile import TEST_REACH
 

@@ -6,7 +6,9 @@ import numpy as np
 
 from xcausal.kernels.jit import Floats, Mask
 from xcausal.kernels.linalg import invert
-from xcausal.kernels.moments import complete_steps, lagged_products, whole_windows, window_moments
+from xcausal.kernels.moments import window_moments
+from xcausal.kernels.products import lagged_products
+from xcausal.kernels.rows import complete_steps, whole_windows
 from xcausal.kernels.weights import Equations
 
 

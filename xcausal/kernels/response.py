@@ -11,10 +11,11 @@ from xcausal.kernels.flags import Status
 from xcausal.kernels.jit import Floats, Integers, Mask
 from xcausal.kernels.linalg import invert, multiply
 from xcausal.kernels.links import classify_links, markov_p_value
-from xcausal.kernels.moments import complete_steps, pair_moments, pair_products, zero_outside
+from xcausal.kernels.moments import pair_moments, pair_products
 from xcausal.kernels.noise import describe_noise
 from xcausal.kernels.options import ResponseOptions
 from xcausal.kernels.response_errors import response_errors
+from xcausal.kernels.rows import complete_steps, zero_outside
 from xcausal.kernels.score import with_score
 from xcausal.kernels.state import (
     LEAST_DOF,

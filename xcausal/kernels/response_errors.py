@@ -26,8 +26,9 @@ from xcausal.kernels.linalg import (
     fill,
     multiply,
 )
-from xcausal.kernels.moments import PairMoments, lagged_products
+from xcausal.kernels.moments import PairMoments
 from xcausal.kernels.noise import MEMORY, Noise
+from xcausal.kernels.products import lagged_products
 from xcausal.kernels.tails import normal_score, normal_tails
 
 

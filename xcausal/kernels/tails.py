@@ -41,6 +41,7 @@ def pooled_p_value(mean_surprise: Floats) -> Floats:
     """The p-value of a weighted mean of 1/p.
 
     Far out it is the reciprocal, however the tests correlate. Nearer in, the tests that found
-    nothing add about the logarithm of their number, which is taken off.
+    nothing add about the logarithm of their number. The amount taken off for that gives a level of
+    5% on long records of white noise.
     """
-    return 1 / (1 + np.logaddexp(0, mean_surprise - 6.5))
+    return 1 / (1 + np.logaddexp(0, mean_surprise - 8.5))
