@@ -7,22 +7,19 @@ what enters and leaves at the edges of each unbroken stretch of rows. Series hol
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from xcausal.kernels.jit import Floats, Integers, Mask, compiled, inner
+from xcausal.kernels.jit import Floats, Mask, compiled, inner
 from xcausal.kernels.linalg import (
-    BLAS_SIZE,
     add_product,
     add_scaled,
-    dot,
     entries_first,
     entries_last,
     fill,
     set_scaled,
-)from xcausal.kernels.products import lagged_products
+    total,
+)
+from xcausal.kernels.products import lagged_products
 from xcausal.kernels.rows import find_edges, zero_outside
-from xcausal.kernels.linalg import total
 
 
 class PairMoments(NamedTuple):
