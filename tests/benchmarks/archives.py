@@ -1,8 +1,8 @@
 """Memory, time and graph size on archives that are split by time.
 
     python -m tests.benchmarks.archives memory [--gigabytes 3] [--compressed]
-    python -m tests.benchmarks.archives cluster [--gigabytes 1]
-    python -m tests.benchmarks.archives overflow [--worker-memory 600MB]
+    python -m tests.benchmarks.archives cluster [--gigabytes 1] [--reuse-memory]
+    python -m tests.benchmarks.archives overflow [--worker-memory 1GB]
     python -m tests.benchmarks.archives graph
 
 Archives are written to the temporary directory and removed. `memory` needs twice their size.
@@ -26,6 +26,7 @@ import xarray as xr
 from dask.utils import parse_bytes
 
 import xcausal
+from xcausal.execution.running import REUSE_MEMORY
 
 DAYS = pd.date_range("2001-01-01", "2010-12-31")
 COLUMNS = 360
@@ -133,8 +134,10 @@ def memory(gigabytes, budget, compressed):
 
 @main.command()
 @click.option("--gigabytes", default=1.0)
-def cluster(gigabytes):
+@click.option("--reuse-memory", is_flag=True, help="As the command line's workers do.")
+def cluster(gigabytes, reuse_memory):
     """`response` against a time mean, on a compressed archive, with one worker and with two."""
+    dask.config.set(REUSE_MEMORY if reuse_memory else {})
     walls = {}
     with archive(gigabytes, compressed=True) as folder:
         for workers in (1, 2):
@@ -150,13 +153,13 @@ def cluster(gigabytes):
 
 
 @main.command()
-@click.option("--worker-memory", default="600MB")
+@click.option("--worker-memory", default="1GB")
 def overflow(worker_memory):
     """A compressed archive of three times the memory of two workers."""
     gigabytes = 3 * 2 * parse_bytes(worker_memory) / 1e9
     with archive(gigabytes, compressed=True) as folder, cluster_of(2, worker_memory) as client:
         before = set(client.nthreads())
-        wall = seconds(lambda: write_response(folder))
+        wall = seconds(lambda: write_response(folder, chunks={"time": -1}))
         peaks = ", ".join(f"{peak / 1e9:.2f}" for peak in client.run(peak_bytes).values())
         lost = len(before - set(client.nthreads()))
     print(f"{gigabytes:.1f} GB: {wall:.0f} s, workers' peaks {peaks} GB, {lost} restarted")

@@ -18,7 +18,7 @@ from xcausal.execution.scheduler import active_client, active_scheduler
 
 LOOPBACK = "127.0.0.1"
 #: By default workers give freed memory back at once, and every batch has to fault it in again.
-_REUSE_MEMORY = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+REUSE_MEMORY = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def running_on(
         if address or workers:
             from distributed import Client, LocalCluster
 
-            stack.enter_context(dask.config.set(_REUSE_MEMORY))
+            stack.enter_context(dask.config.set(REUSE_MEMORY))
             cluster = address or stack.enter_context(
                 LocalCluster(
                     n_workers=workers,
