@@ -8,8 +8,7 @@ from numpy.testing import assert_allclose
 
 import xcausal
 from tests.fields import PATCHES, STEP, markov, months, patch_field, patch_masks, red, smooth_field
-from xcausal.kernels.products import FOURIER_SIZE
-from xcausal.kernels.products import lagged_products
+from xcausal.kernels.products import FOURIER_SIZE, lagged_products
 
 
 @pytest.fixture
