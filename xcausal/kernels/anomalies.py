@@ -179,5 +179,6 @@ def _build_basis(basis: Floats, cycles: Floats, first: int, stop: int, degree: i
         for i in range(degree + 1):
             basis[i, t] = current
             previous, current = current, 2 * position * current - previous
-        for i in range(len(cycles)):
-            basis[degree + 1 + i, t] = cycles[i, t % cycles.shape[1]]
+    for i in range(len(cycles)):
+        for start in range(0, basis.shape[1], cycles.shape[1]):
+            set_scaled(basis[degree + 1 + i, start : start + cycles.shape[1]], 1.0, cycles[i])

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xcausal.kernels.jit import Floats, Mask
-from xcausal.kernels.linalg import invert
+from xcausal.kernels.jit import Floats, Integers, Mask, compiled
+from xcausal.kernels.linalg import add_scaled, invert
 from xcausal.kernels.moments import window_moments
 from xcausal.kernels.products import lagged_products
 from xcausal.kernels.rows import complete_steps, whole_windows
@@ -25,8 +25,8 @@ class Regression(NamedTuple):
     target: Floats
     rows: Mask
     #: Where the columns lie among the (variable, offset) of a window.
-    variable: np.ndarray
-    offset: np.ndarray
+    variable: Integers
+    offset: Integers
 
 
 def regress(predictors: Floats, y: Floats, wanted: Mask, max_lag: int, future: int) -> Regression:
@@ -81,9 +81,10 @@ def hold_fixed(equations: Equations, leading: int) -> Reduced:
     gram, cross, squares, count = equations
     if leading == cross.shape[1]:
         return Reduced(equations, np.empty((1, 0, leading)), cross[:, :0])
-    held, mixed = gram[:, leading:, leading:], gram[:, leading:, :leading]
+    held, mixed = gram[:, leading:, leading:], gram[:, leading:, :leading].copy()
     # A trace of ridge lets controls repeat each other.
     inverse, _ = invert(held + 1e-10 * (held[:, :1, :1] + 1) * np.eye(held.shape[-1]))
+    inverse = np.ascontiguousarray(inverse)
     of_columns, of_target = inverse @ mixed, (inverse @ cross[:, leading:, None])[..., 0]
     reduced = Equations(
         gram[:, :leading, :leading] - mixed.swapaxes(1, 2) @ of_columns,
@@ -97,10 +98,19 @@ def hold_fixed(equations: Equations, leading: int) -> Reduced:
 def residuals(regression: Regression, coefficients: Floats) -> Floats:
     """(cell, time), indexed like ``regression.target``, with 0 outside the rows."""
     rest = regression.target + (coefficients * regression.column_means).sum(axis=1, keepdims=True)
-    fits = rest.shape[1] - regression.offset.max()
-    for weight, v, i in zip(coefficients.T, regression.variable, regression.offset, strict=True):
-        rest[:, :fits] -= weight[:, None] * regression.predictors[:, v, i : i + fits]
+    weights = np.ascontiguousarray(coefficients)
+    _subtract_columns(rest, weights, regression.predictors, regression.variable, regression.offset)
     return rest * regression.rows
+
+
+@compiled
+def _subtract_columns(
+    rest: Floats, weights: Floats, predictors: Floats, variable: Integers, offset: Integers
+) -> None:
+    for cell in range(len(rest)):
+        for c in range(len(offset)):
+            column = predictors[cell % len(predictors), variable[c], offset[c] :]
+            add_scaled(rest[cell, : len(column)], -weights[cell, c], column)
 
 
 def without_controls(series: Floats, controls: Floats, max_lag: int) -> Floats:
