@@ -11,7 +11,8 @@ from xcausal.kernels.linalg import dot, fill, set_scaled
 
 #: λ for each row, at which the signs are chosen and the search begins.
 START = 0.3
-FREQUENCIES = 16
+#: The share of the free weights that count as parameters. It gave the least error in simulations.
+EFFECTIVE = 0.22
 
 
 class Equations(NamedTuple):
@@ -45,11 +46,8 @@ class Weights(NamedTuple):
 def fit_weights(equations: Equations, demands: Demands) -> Weights:
     cells, size = equations.cross.shape
     weights = Weights(np.empty((cells, size)), np.empty(cells), np.empty(cells, np.intp))
-    frequency, lag = np.pi * (np.arange(FREQUENCIES) + 0.5) / FREQUENCIES, np.arange(size)
-    transform = np.cos(np.outer(frequency, lag)) * (1 - lag / size) * np.where(lag, 2, 1)
-    curvature = (2 - 2 * np.cos(frequency)) ** 2
     equations = Equations._make(map(np.ascontiguousarray, equations))
-    _fit(*equations, *demands, new_problem(size), transform, curvature, *weights)
+    _fit(*equations, *demands, new_problem(size), *weights)
     return weights
 
 
@@ -64,14 +62,11 @@ def _fit(
     smoothing: Floats,
     limit: Floats,
     problem: Problem,
-    transform: Floats,
-    curvature: Floats,
     g: Floats,
     used: Floats,
     chosen: Integers,
 ) -> None:
     size = cross.shape[1]
-    damping = np.empty(FREQUENCIES)
     for cell in range(len(cross)):
         for i in range(size if cell < len(gram) else 0):
             set_scaled(problem.gram[i], 1.0, gram[cell, i])
@@ -91,11 +86,9 @@ def _fit(
                 best, used[cell], chosen[cell] = gain if gain == gain else math.inf, weight, choice
                 set_scaled(g[cell], 1.0, problem.g)
         if automatic and not limited and used[cell] == used[cell]:
-            for w in range(FREQUENCIES):
-                damping[w] = curvature[w] / max(dot(transform[w], problem.gram[0]), 1e-9)
             _start_from(problem, signs[chosen[cell]], g[cell])
             set_scaled(problem.g, 1.0, g[cell])
-            used[cell] = _tune(problem, start, squares[cell], count[cell], damping)
+            used[cell] = _tune(problem, start, squares[cell], count[cell])
             set_scaled(g[cell], 1.0, problem.g)
         if used[cell] != used[cell]:
             fill(g[cell], np.nan)
@@ -108,29 +101,24 @@ def _start_from(problem: Problem, signs: Floats, guess: Floats) -> None:
 
 
 @inner
-def _tune(
-    problem: Problem, smoothing: float, squares: float, count: float, damping: Floats
-) -> float:
+def _tune(problem: Problem, smoothing: float, squares: float, count: float) -> float:
     """Move λ toward σ²·(effective weights)/E, where the marginal likelihood is stationary.
 
     Only weights off their bound count, and less so the sparser g is: the bound already does the
-    smoothing there, and more would blur a sharp delay. The factor ½ aims at the error of g rather
-    than of the fitted y. ``damping`` is the penalty over the spectrum of x, at each frequency.
+    smoothing there, and more would blur a sharp delay.
     """
     size = len(problem.g)
     for _ in range(3):
-        rough, free, passed = roughness(problem.g), 0, 0.0
-        for i in range(size):
-            free += problem.free[i]
-        for w in range(len(damping)):
-            passed += 1 / (1 + smoothing * damping[w]) / len(damping)
-        residual = max(squares - dot(problem.cross, problem.g) - smoothing * rough, 0.0)
+        rough, free = roughness(problem.g), 0
         if rough == 0:
             break
-        ratio = 0.5 * residual / count * passed * free**2 / size / rough / smoothing
+        for i in range(size):
+            free += problem.free[i]
+        residual = max(squares - dot(problem.cross, problem.g) - smoothing * rough, 0.0)
+        target = EFFECTIVE * free**2 / size * residual / count / rough
         # Overshooting a little saves steps, since E falls as λ grows.
-        step = min(max(ratio**1.3, 1e-3), 1e2, 1e6 * count / smoothing)
-        if 0.7 < step < 1.4 or smoothing * step < 1e-9 * count:
+        step = min(max((target / smoothing) ** 1.3, 1e-3), 1e2)
+        if 0.7 < step < 1.4:
             break
         smoothing *= step
         if solve(problem, smoothing) < 0:
