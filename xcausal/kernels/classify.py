@@ -18,6 +18,7 @@ from xcausal.kernels.dependence import (
     evidence,
 )
 from xcausal.kernels.flags import Classification
+from xcausal.kernels.gaps import fill_short_gaps
 from xcausal.kernels.innovations import Innovations, innovations
 from xcausal.kernels.jit import Floats, Mask, compiled
 from xcausal.kernels.linalg import add_scaled, fill
@@ -66,14 +67,22 @@ def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
     """
     alpha, y_white = setting.alpha, _within(y.white, setting.rows)
     moments = correlations(x.white, y_white, spent, setting.max_lag)
-    found, order = evidence(x.white, y_white, moments), precedence(moments)
+    found = evidence(x.white, y_white, moments)
     p_value = pooled_p_value(found.surprise.sum(axis=1))
     dependent = p_value <= alpha
 
+    # After a gap, a series is surprised by what its same-step partner has already shown, and seems
+    # to follow it. So for the direction of such a link, both get the same gaps.
+    competes = dependent & _same_step_competes(found, alpha)
+    if (lone := _lone_gaps(x, y, competes)).any():
+        x, y = (_with_gaps(each, lone, setting.part_of_year) for each in (x, y))
+        moments = correlations(x.white, _within(y.white, setting.rows), spent, setting.max_lag)
+
+    order = precedence(moments)
     same_step = moments.cross[:, FORWARD, 0]
     p_side, leads = _leading_sides(order, same_step, moments.variance[:, FORWARD, 0], alpha)
     leads &= dependent[:, None]
-    one_step_may_do = dependent & ~leads.all(axis=1) & _same_step_competes(found, alpha)
+    one_step_may_do = competes & ~leads.all(axis=1)
 
     def lagged(way: int, cells: Mask) -> tuple[Floats, Mask]:
         return _beyond_same_step(x.take(cells), y.take(cells), way, spent[cells], setting)
@@ -102,6 +111,21 @@ def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
         "p_forward": p_side[:, FORWARD],
         "p_backward": p_side[:, BACKWARD],
     }
+
+
+def _lone_gaps(x: Series, y: Series, cells: Mask) -> Mask:
+    """(cell, time): where, in these cells, one series was filled and the other observed."""
+    lone = np.zeros((1, 1), bool)
+    for one, other in ((x, y), (y, x)):
+        if one.filled is not one.observed:
+            guessed = np.isnan(one.observed) & ~np.isnan(one.filled)
+            lone = lone | (guessed & ~np.isnan(other.observed) & cells[:, None])
+    return lone
+
+
+def _with_gaps(series: Series, gaps: Mask, part_of_year: NDArray[np.uint8]) -> Series:
+    observed = np.where(gaps, np.nan, series.observed)
+    return whitened(observed, fill_short_gaps(observed), part_of_year)
 
 
 def _within(white: Innovations, rows: Mask) -> Innovations:

@@ -60,7 +60,7 @@ def _innovations(
         softness = count / max(CEILING**2 * dot(errors, errors), 1e-300)
         for t in range(steps):
             errors[t] /= math.sqrt(1 + softness * errors[t] ** 2)
-        mean = total(errors) / count
+        mean = total(errors) / max(count, 1.0)
         for t in range(steps):
             errors[t] -= mean * seen[t]
         scale = 1 / math.sqrt(max(dot(errors, errors), 1e-300))

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from xcausal.kernels.bootstrap import bounds
 from xcausal.kernels.cells import Results, select, stack_seasons, where_usable
 from xcausal.kernels.classify import Series, Setting, classify, whitened
+from xcausal.kernels.controls import without_controls
 from xcausal.kernels.flags import Classification, Status
 from xcausal.kernels.gaps import fill_short_gaps
 from xcausal.kernels.innovations import PARTS_OF_YEAR
 from xcausal.kernels.jit import Floats, Integers, Mask
-from xcausal.kernels.lags import describe
+from xcausal.kernels.lags import describe, strongest_lag
 from xcausal.kernels.options import IrfOptions
-from xcausal.kernels.regression import Regression, hold_fixed, regress, without_controls
+from xcausal.kernels.regression import Regression, hold_fixed, regress
 from xcausal.kernels.tile import (
     Tile,
     along_runs,
@@ -63,22 +64,29 @@ def _estimate(tiles: list[Tile], rows: Mask, timeline: Timeline, options: IrfOpt
     max_lag = timeline.max_lag
     lags = np.arange(-max_lag if options.side == "both" else 0, max_lag + 1)
     filled = [fill_short_gaps(tile.values) for tile in tiles]
-    predictors = _side_by_side([filled[0], *filled[2:]])
-    regression = regress(predictors, y.values[:, 0], rows, max_lag, -lags[0])
-    count, columns = regression.equations.samples, len(regression.offset)
-    spent = np.broadcast_to(np.maximum(x.spent, y.spent)[:, 0], len(count))
-
-    part_of_year = _part_of_year(timeline)
+    target, spent = y.values[:, 0], np.maximum(x.spent, y.spent)[:, 0]
     pair = [(tile.values[:, 0], full[:, 0]) for tile, full in zip((x, y), filled, strict=False)]
-    status = np.zeros(len(count), np.int8)
+    rests: list[Floats] = []
     if controls:
         held = _side_by_side(filled[2:])
-        rests = [without_controls(full, held, max_lag) for _, full in pair]
-        pair = [(rest + 0 * seen, rest) for (seen, _), rest in zip(pair, rests, strict=True)]
-        spent = spent + (columns - len(lags)) / np.minimum(x.samples, y.samples)[:, 0]
-        for rest in rests:
-            status[:] = np.where(np.fmax.reduce(abs(rest), axis=1) > 1e-5, status, Status.SINGULAR)
+        guessed = np.isnan(_side_by_side([tile.values for tile in controls])) & ~np.isnan(held)
+        rests = [
+            without_controls(tile.values[:, 0], held, guessed, max_lag, season)
+            for tile, season in ((x, np.ones_like(rows)), (y, rows))
+        ]
+        pair = [(rest, fill_short_gaps(rest)) for rest in rests]
+        in_season = np.maximum((~np.isnan(target) & rows).sum(axis=1), 1)
+        spent = spent + len(controls) * (max_lag + 1) / np.minimum(x.samples[:, 0], in_season)
+        target = np.where(np.isnan(rests[1]), np.nan, target)
+
+    regression = regress(_side_by_side([filled[0], *filled[2:]]), target, rows, max_lag, -lags[0])
+    count, part_of_year = regression.equations.samples, _part_of_year(timeline)
+    spent, status = np.broadcast_to(spent, len(count)), np.zeros(len(count), np.int8)
+    for rest in rests:
+        status[:] = np.where(np.fmax.reduce(abs(rest), axis=1) > 1e-5, status, Status.SINGULAR)
     status[count * (1 - spent) < len(lags) + SPARE_ROWS] = Status.TOO_SHORT
+    for tile in tiles:
+        status[:] = np.where(_mostly_isolated(tile), Status.TOO_SHORT, status)
     status[_never_together(x, y, count)] = Status.NO_DATA
 
     series: list[Series] = [whitened(seen, full, part_of_year) for seen, full in pair]
@@ -87,6 +95,14 @@ def _estimate(tiles: list[Tile], rows: Mask, timeline: Timeline, options: IrfOpt
     results |= _fit(regression, tiles, lags, results, status == Status.OK, options)
     status[(status == Status.OK) & np.isnan(results["gain"])] = Status.SINGULAR
     return results | {"n_samples": count.astype(np.int32), "status": status}
+
+
+def _mostly_isolated(tile: Tile) -> Mask:
+    """Values that hardly ever have a neighbour do not show how a series moves from step to step."""
+    sparse = tile.samples[:, 0] < 0.6 * tile.values.shape[-1]
+    seen = ~np.isnan(tile.values[sparse, 0])
+    sparse[sparse] = 10 * (seen[:, 1:] & seen[:, :-1]).sum(axis=1) < seen.sum(axis=1)
+    return sparse
 
 
 def _never_together(x: Tile, y: Tile, count: Floats) -> Mask:
@@ -130,6 +146,9 @@ def _fit(
     means = regression.column_means + level[:, regression.variable]
     offset = regression.target_mean - (reduced.coefficients(g) * means).sum(axis=1)
     correlation = _cross_correlation(regression.equations, len(lags))
+    # The sign that fits best overall may leave the principal side without weight.
+    unplaced = np.isnan(results["delay"]) & (direction != 0)
+    results["delay"][unplaced] = strongest_lag(correlation[unplaced], lags, direction[unplaced])
     results |= {
         "intercept": y.mean[:, 0] + y_scale * offset,
         "explained_variance": explained / np.where(squares > 0, squares, np.nan),

@@ -44,6 +44,12 @@ def _delay(
     nearest = (classes == Classification.POTENTIALLY_HEN_OR_EGG) & (direction < 0)
     side = g * (lags * direction[:, None] >= nearest[:, None])
     delay = _median(np.maximum(side * np.sign(side.sum(axis=1, keepdims=True)), 0), lags)
-    delay[direction == 0] = np.nan
+    delay[(direction == 0) | ((direction < 0) & (lags[0] == 0))] = np.nan
     delay[classes == Classification.SYNCHRONOUS] = 0
     return delay
+
+
+def strongest_lag(correlation: Floats, lags: Integers, direction: NDArray[np.int8]) -> Floats:
+    """The lag of the largest correlation on the principal side, or NaN if that was not fitted."""
+    size = np.nan_to_num(abs(correlation)) * (lags * direction[:, None] > 0)
+    return np.where(size.any(axis=1), lags[size.argmax(axis=1)], np.nan)

@@ -77,14 +77,17 @@ class Reduced(NamedTuple):
         return np.hstack([g, self.of_target - (self.of_columns @ g[..., None])[..., 0]])
 
 
+def precision(gram: Floats) -> Floats:
+    """The inverse, with a trace of ridge that lets controls repeat each other."""
+    ridge = 1e-10 * (gram[:, :1, :1] + 1) * np.eye(gram.shape[-1])
+    return np.ascontiguousarray(invert(gram + ridge)[0])
+
+
 def hold_fixed(equations: Equations, leading: int) -> Reduced:
     gram, cross, squares, count = equations
     if leading == cross.shape[1]:
         return Reduced(equations, np.empty((1, 0, leading)), cross[:, :0])
-    held, mixed = gram[:, leading:, leading:], gram[:, leading:, :leading].copy()
-    # A trace of ridge lets controls repeat each other.
-    inverse, _ = invert(held + 1e-10 * (held[:, :1, :1] + 1) * np.eye(held.shape[-1]))
-    inverse = np.ascontiguousarray(inverse)
+    inverse, mixed = precision(gram[:, leading:, leading:]), gram[:, leading:, :leading].copy()
     of_columns, of_target = inverse @ mixed, (inverse @ cross[:, leading:, None])[..., 0]
     reduced = Equations(
         gram[:, :leading, :leading] - mixed.swapaxes(1, 2) @ of_columns,
@@ -111,10 +114,3 @@ def _subtract_columns(
         for c in range(len(offset)):
             column = predictors[cell % len(predictors), variable[c], offset[c] :]
             add_scaled(rest[cell, : len(column)], -weights[cell, c], column)
-
-
-def without_controls(series: Floats, controls: Floats, max_lag: int) -> Floats:
-    """What lags 0 … J of the controls leave of (cell, time) series, NaN where one is missing."""
-    regression = regress(controls, series, np.ones(series.shape[-1], bool), max_lag, 0)
-    rest = residuals(regression, hold_fixed(regression.equations, 0).of_target)
-    return np.roll(np.where(regression.rows, rest, np.nan), max_lag, axis=1)

@@ -3,7 +3,7 @@
 Most such axes are irregular, and are refused as that. The rest pass for an axis of half the step.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -30,6 +30,8 @@ class TurnCheck:
     #: The positions of two stamps one step apart, and how they read.
     neighbours: tuple[int, int]
     shown: str
+    #: The series that have no cells. In a map, one cell with a longer step must not stop the rest.
+    indices: Collection[str] = ()
 
     def __call__(self, blocks: Sequence[NDArray]) -> None:
         turns = [(name, self._turns(block)) for name, block in zip(self.names, blocks, strict=True)]
@@ -39,6 +41,13 @@ class TurnCheck:
                 raise ValueError(
                     f"{one!r} and {other!r} never have values at the same stamp: they take turns "
                     f"on stamps such as {self.shown}. {ADVICE}"
+                )
+        for name, steps in sparse:
+            if name in self.indices:
+                raise ValueError(
+                    f"{name!r} has a value only every {np.diff(steps).min()} steps, as when series "
+                    "with different time steps are merged into one Dataset. Resample all of them "
+                    "to the longer step, as in .resample(time='QS').mean() for quarters."
                 )
 
     def _turns(self, block: NDArray) -> NDArray[np.intp] | None:
@@ -55,7 +64,10 @@ class TurnCheck:
 
 
 def turn_check(
-    names: Sequence[str], slots: Sequence[NDArray[np.intp]], labels: pd.Index
+    names: Sequence[str],
+    slots: Sequence[NDArray[np.intp]],
+    labels: pd.Index,
+    indices: Collection[str] = (),
 ) -> TurnCheck | None:
     """The check for several series that have the same stamps."""
     if len(names) < 2 or any(own is not slots[0] for own in slots):
@@ -65,4 +77,4 @@ def turn_check(
         return None
     first = int(adjacent[len(adjacent) // 2])
     shown = f"{labels[first]} and {labels[first + 1]}"
-    return TurnCheck(tuple(names), slots[0], (first, first + 1), shown)
+    return TurnCheck(tuple(names), slots[0], (first, first + 1), shown, indices)

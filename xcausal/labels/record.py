@@ -98,7 +98,8 @@ def align(
         autoregressive=autoregressive,
         lag_option=lag_option,
     )
-    check = turn_check(list(series), timeline.slots, axis.labels)
+    indices = [name for name, array in series.items() if sizes.keys().isdisjoint(array.dims)]
+    check = turn_check(list(series), timeline.slots, axis.labels, indices)
     if check is not None and any(array.chunks is not None for array in series.values()):
         _refuse_twice_monthly(axis, check)
     single = all(array.dtype.kind == "f" and array.dtype.itemsize <= 4 for array in series.values())
