@@ -17,6 +17,8 @@ from xcausal.kernels.products import lagged_products
 from xcausal.kernels.regression import Reduced, Regression, residuals
 
 BOUNDED = ("irf", "gain", "mean_lag", "median_lag", "delay")
+#: Resamples grow from a fit with this share of the smoothing, so that they show what it flattens.
+PILOT_SMOOTHING = 0.01
 
 
 def bounds(
@@ -24,10 +26,10 @@ def bounds(
     reduced: Reduced,
     g: Floats,
     results: Results,
-    refit: Callable[[int, Floats], Results],
+    refit: Callable[[int, Floats, float], tuple[Floats, Results]],
     options: IrfOptions,
 ) -> Results:
-    """``refit(cell, cross)`` describes a cell's fits to (resample, lag) right-hand sides."""
+    """``refit(cell, cross, share)`` fits and describes (resample, lag) right-hand sides."""
     rest = residuals(regression, reduced.coefficients(g))
     length = math.isqrt(rest.shape[1])
     blocks = -(-rest.shape[1] // length)
@@ -37,7 +39,7 @@ def bounds(
         for name in BOUNDED
         for end in ("lower", "upper")
     }
-    gram, _, _, count = reduced.equations
+    gram, cross, _, count = reduced.equations
     for cell in np.flatnonzero(np.isfinite(g).all(axis=1)).tolist():
         scores = _block_scores(regression, cell, rest[cell], length, blocks)
         size = g.shape[1]
@@ -47,10 +49,12 @@ def bounds(
         scores[used] -= scores.sum(axis=0) / max(used.sum(), 1)
         fitted = len(regression.offset) - (g[cell] == 0).sum()
         scores *= math.sqrt(count[cell] / max(count[cell] - fitted, 1))
-        resampled = refit(cell, _of(gram, cell) @ g[cell] + flips @ scores)
+        pilot, known = refit(cell, cross[cell][None], PILOT_SMOOTHING)
+        _, resampled = refit(cell, _of(gram, cell) @ pilot[0] + flips @ scores, 1.0)
         for name in BOUNDED:
-            lower, upper = _interval(results[name][cell], resampled[name], options.alpha)
-            found[f"{name}_lower"][cell], found[f"{name}_upper"][cell] = lower, upper
+            reach = _reach(resampled[name] - known[name], options.alpha)
+            found[f"{name}_lower"][cell] = results[name][cell] - reach
+            found[f"{name}_upper"][cell] = results[name][cell] + reach
     return found
 
 
@@ -72,14 +76,9 @@ def _block_scores(
     return products[:, regression.offset, regression.variable, 0] - centring
 
 
-def _interval(estimate: Floats, resampled: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """The wider of the percentile interval and its reflection about the estimate.
-
-    Smoothing and the sign constraint bias the estimate. The resamples repeat the bias, and the
-    reflection undoes it.
-    """
-    defined = resampled[np.isfinite(resampled).reshape(len(resampled), -1).all(axis=1)]
-    if 2 * len(defined) < len(resampled):
-        return estimate * np.nan, estimate * np.nan
-    reach = abs(np.quantile(defined, [alpha / 2, 1 - alpha / 2], axis=0) - estimate).max(axis=0)
-    return estimate - reach, estimate + reach
+def _reach(errors: Floats, alpha: float) -> Floats:
+    """The farther of the errors' two quantiles, since the constraints bias them to one side."""
+    defined = errors[np.isfinite(errors).reshape(len(errors), -1).all(axis=1)]
+    if 2 * len(defined) < len(errors):
+        return errors[0] * np.nan
+    return abs(np.quantile(defined, [alpha / 2, 1 - alpha / 2], axis=0)).max(axis=0)

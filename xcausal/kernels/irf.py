@@ -159,14 +159,15 @@ def _fit(
     if not options.bootstrap:
         return results
 
-    def refit(cell: int, resampled: Floats) -> Results:
-        """With the cell's own signs and smoothing."""
+    def refit(cell: int, resampled: Floats, share: float) -> tuple[Floats, Results]:
+        """With the cell's own signs, and a share of its smoothing."""
         each = np.full(len(resampled), cell)
         equations = Equations(gram[cell % len(gram)][None], resampled, squares[each], count[each])
         signs = demands.signs[weights.choice[cell]][None]
-        same = Demands(signs, np.ones_like(each), weights.smoothing[each], demands.limit[each])
+        smoothing = share * weights.smoothing[each]
+        same = Demands(signs, np.ones_like(each), smoothing, demands.limit[each])
         found = _solve(equations, same, units[each], options).g
-        return describe(found * units[cell], lags, classes[each], direction[each])
+        return found, describe(found * units[cell], lags, classes[each], direction[each])
 
     results |= bounds(regression, reduced, g, results, refit, options)
     signs = demands.signs[weights.choice]

@@ -77,14 +77,13 @@ def _standardised_response(
     noise = describe_noise(series, starts, complete, step, moments.samples[:, 1])
     radius = abs(np.linalg.eigvals(step)).max(axis=1)
     powers = _sum_of_powers(step, radius)
+    trend = tile.spent_on_trend.max(axis=1)
     # Removing a mean and a trend takes out the slowest part of the noise, and R falls short by
     # (I - R) times this. The full first-order term would cover 98%, and more near a unit root.
     slow = powers @ noise.covariance @ powers.swapaxes(1, 2) @ precision[:, 1].copy()
-    shortfall = (
-        0.75 * tile.spent_on_trend.max(axis=1) * np.clip((1 - radius) * dof[:, 1] / 20, 0, 1)
-    )
+    shortfall = 0.75 * trend * np.clip((1 - radius) * dof[:, 1] / 20, 0, 1)
     results = response_errors(
-        response, precision, moments, noise, slow * shortfall[:, None, None], dof
+        response, precision, moments, noise, slow * shortfall[:, None, None], trend, dof
     )
     converges = (radius < UNIT_ROOT) & (not seasonal)
     results |= {

@@ -38,6 +38,7 @@ def response_errors(
     moments: PairMoments,
     noise: Noise,
     shortfall: Floats,
+    spent_on_trend: Floats,
     dof: Floats,
 ) -> Results:
     """``standard_error``, ``p_value`` and ``correlation``, each (cell, lag, effect, cause).
@@ -57,7 +58,19 @@ def response_errors(
         r, entries_first(moments.start), entries_first(moments.cross), residual, correlation
     )
     p_value = np.empty_like(r)
-    _errors(r, spread, precision, residual, overlap, dof, shortfall, noise, error, p_value)
+    _errors(
+        r,
+        spread,
+        precision,
+        residual,
+        overlap,
+        dof,
+        shortfall,
+        spent_on_trend,
+        noise,
+        error,
+        p_value,
+    )
     results = {"standard_error": error, "p_value": p_value, "correlation": correlation}
     return {name: entries_last(values) for name, values in results.items()}
 
@@ -94,6 +107,7 @@ def _errors(
     overlap: Floats,
     dof: Floats,
     shortfall: Floats,
+    spent_on_trend: Floats,
     noise: Noise,
     error: Floats,
     p_value: Floats,
@@ -121,8 +135,11 @@ def _errors(
                 steady, short = noise.lasting[cell, k, j], shortfall[cell, k, j]
                 passing = noise.loudness[cell, k, j] - steady
                 heavy = noise.heaviness[cell, 0, k] * noise.heaviness[cell, 1, j]
+                # Two series near a random walk regress on each other by chance.
+                memory = min(response[k, k, cell, 1], response[j, j, cell, 1])
+                spurious = 1 + min(spent_on_trend[cell] * memory**2 / max(1 - memory, 1e-9), 0.5)
                 for t in range(1, lags):
-                    loud = steady + passing * prompt[t]
+                    loud = spurious * (steady + passing * prompt[t])
                     variance = inflation[j, t] * loud * residual[k, cell, t] * unique[j, t]
                     deviation[t] = math.sqrt(variance + (deviation[t] - short) ** 2)
                 for t in range(1, lags):
