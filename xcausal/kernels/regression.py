@@ -55,7 +55,7 @@ def regress(predictors: Floats, y: Floats, wanted: Mask, max_lag: int, future: i
     variable = np.repeat(np.arange(len(lengths)), lengths)
     offset = np.concatenate([np.arange(length)[::-1] for length in lengths])
     if len(lengths) == 1:
-        gram = gram[:, 0, ::-1, 0, ::-1]
+        gram = gram.reshape(-1, width * width)[:, ::-1].copy().reshape(-1, width, width)
     else:
         gram = gram[:, variable[:, None], offset[:, None], variable, offset]
     cross = lagged_products(predictors, target[:, None], width)[:, offset, variable, 0]
