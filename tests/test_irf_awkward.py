@@ -87,3 +87,18 @@ def test_a_side_without_weight_still_has_a_delay(rng):
     weightless = (result.gain_forward == 0) & (result.direction == 1)
     assert weightless.sum() > 20
     assert (result.delay[weightless] == 2).all()
+
+
+@pytest.mark.parametrize("option", [{"smoothing": 10}, {"max_roughness": 0.01}])
+def test_overwhelming_smoothing_gives_a_straight_line(noises, option):
+    x, noise, _ = (series.isel(cell=slice(20)) for series in noises)
+    y = x.shift(time=2) + noise
+    line = xcausal.irf(x, y, smoothing=1e11, sign="free").irf
+    result = xcausal.irf(1e-30 * x, y, sign="free", **option)
+    np.testing.assert_allclose(1e-30 * result.irf, line, atol=1e-3 * float(line.max()))
+
+
+def test_the_default_lag_survives_a_swap(noises):
+    x, y, _ = (series.isel(cell=0, time=slice(200)) for series in noises)
+    x = x.drop_isel(time=[*range(40, 46), *range(90, 96), *range(150, 156)])
+    assert xcausal.irf(x, y).max_lag == xcausal.irf(y, x).max_lag

@@ -22,6 +22,9 @@ from xcausal.kernels.linalg import (
     subtract_rows,
 )
 
+#: At this λ for each row g is a straight line. Beyond it, rounding would swamp the data.
+STIFFEST = 1e10
+
 
 class Problem(NamedTuple):
     """One cell's problem, and room to solve it. The solver's state carries over as a warm start."""
@@ -134,7 +137,9 @@ def solve_within(problem: Problem, limit: float, start: float) -> float:
     the free set changes.
     """
     smoothing, low, high, tried_zero = start, 0.0, math.inf, False
+    stiffest = STIFFEST * max(problem.gram[0, 0], start)
     for _ in range(200):
+        smoothing = min(smoothing, stiffest)
         count = solve(problem, smoothing)
         if count < 0:
             if smoothing > 0:
@@ -145,7 +150,7 @@ def solve_within(problem: Problem, limit: float, start: float) -> float:
         if abs(found - limit) <= 1e-9 * limit or (found < limit and smoothing == 0):
             break
         low, high = (smoothing, high) if found > limit else (low, smoothing)
-        if high - low <= 1e-12 * low or low > 1e12 * problem.gram[0, 0]:
+        if high - low <= 1e-12 * low or low >= stiffest:
             break
         pull = problem.scratch[0, :count]
         for a in range(count):

@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xcausal.kernels.active_set import Problem, new_problem, roughness, solve, solve_within
+from xcausal.kernels.active_set import (
+    STIFFEST,
+    Problem,
+    new_problem,
+    roughness,
+    solve,
+    solve_within,
+)
 from xcausal.kernels.jit import Floats, Integers, compiled, inner
 from xcausal.kernels.linalg import dot, fill, set_scaled
 
@@ -73,6 +80,7 @@ def _fit(
         set_scaled(problem.cross, 1.0, cross[cell])
         limited, automatic = limit[cell] == limit[cell], smoothing[cell] != smoothing[cell]
         start = START * count[cell] if limited or automatic else smoothing[cell]
+        start = min(start, STIFFEST * count[cell])
         best, used[cell], chosen[cell] = -math.inf, np.nan, 0
         for choice in range(choices[cell]):
             _start_from(problem, signs[choice], problem.cross)

@@ -31,9 +31,16 @@ def build_timeline(
     masks = {id(own): np.bincount(own + 1, minlength=len(periods) + 1)[1:] > 0 for own in slots}
     seasons = _season_masks(axis, periods, common)
     present = [masks[id(own)] for own in slots]
-    terms = _climate_terms(axis, common, runs, periods[present[windowed]])
-    coverage = Coverage(present, seasons, runs, windowed, state_size, terms, autoregressive)
-    max_lag = choose_max_lag(coverage, common.max_lag, lag_option)
+
+    def coverage(present: list[NDArray[np.bool_]]) -> Coverage:
+        terms = _climate_terms(axis, common, runs, periods[present[windowed]])
+        return Coverage(present, seasons, runs, windowed, state_size, terms, autoregressive)
+
+    given = coverage(present)
+    max_lag = choose_max_lag(given, common.max_lag, lag_option)
+    # The class must survive a swap of x and y. Winters of y against all of x cannot be swapped.
+    if windowed and common.max_lag is None and slots[0] is not slots[1] and not given.is_broken():
+        max_lag = min(max_lag, coverage([present[1], present[0], *present[2:]]).default())
     if max_lag < reach:
         periods, slots = _crop(axis, max_lag)
         seasons = _season_masks(axis, periods, common)
