@@ -13,10 +13,12 @@ from xcausal.kernels.dependence import (
     BACKWARD,
     FORWARD,
     SAME_STEP,
+    Correlations,
     Evidence,
     correlations,
     evidence,
 )
+from xcausal.kernels.ensemble import design_effect
 from xcausal.kernels.flags import Classification
 from xcausal.kernels.gaps import fill_short_gaps
 from xcausal.kernels.innovations import Innovations, innovations
@@ -54,6 +56,7 @@ class Setting(NamedTuple):
     part_of_year: NDArray[np.uint8]
     #: (time,): the steps of y that the class is about.
     rows: Mask
+    runs: int
 
 
 def whitened(observed: Floats, filled: Floats, part_of_year: NDArray[np.uint8]) -> Series:
@@ -66,7 +69,7 @@ def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
     ``spent`` is each cell's share of steps that went into anomalies and controls.
     """
     alpha, y_white = setting.alpha, _within(y.white, setting.rows)
-    moments = correlations(x.white, y_white, spent, setting.max_lag)
+    moments = _correlations(x.white, y_white, spent, setting)
     found = evidence(x.white, y_white, moments)
     p_value = pooled_p_value(found.surprise.sum(axis=1))
     dependent = p_value <= alpha
@@ -76,7 +79,7 @@ def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
     competes = dependent & _same_step_competes(found, alpha)
     if (lone := _lone_gaps(x, y, competes)).any():
         x, y = (_with_gaps(each, lone, setting.part_of_year) for each in (x, y))
-        moments = correlations(x.white, _within(y.white, setting.rows), spent, setting.max_lag)
+        moments = _correlations(x.white, _within(y.white, setting.rows), spent, setting)
 
     order = precedence(moments)
     same_step = moments.cross[:, FORWARD, 0]
@@ -111,6 +114,13 @@ def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
         "p_forward": p_side[:, FORWARD],
         "p_backward": p_side[:, BACKWARD],
     }
+
+
+def _correlations(x: Innovations, y: Innovations, spent: Floats, setting: Setting) -> Correlations:
+    moments = correlations(x, y, spent, setting.max_lag)
+    if setting.runs > 1:
+        moments.variance[...] *= design_effect(x.values, y.values, setting.runs)[:, None, None]
+    return moments
 
 
 def _lone_gaps(x: Series, y: Series, cells: Mask) -> Mask:
@@ -202,7 +212,7 @@ def _beyond_same_step(
     _whitened_slope(cause.filled, effect.filled, effect.white.taps, setting.rows, slope)
     observed, filled = (effect[i] - slope[:, None] * cause[i] for i in (0, 1))
     rest = _within(innovations(observed, filled, setting.part_of_year), setting.rows)
-    moments = correlations(cause.white, rest, spent, setting.max_lag)
+    moments = _correlations(cause.white, rest, spent, setting)
     p_value = pooled_p_value(2 * evidence(cause.white, rest, moments).surprise[:, FORWARD])
     # An exact copy leaves only rounding error.
     p_value[~(np.fmax.reduce(abs(filled), axis=1) > 1e-5)] = 1

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import fdtrc
 
 from xcausal.kernels.cells import Results
+from xcausal.kernels.ensemble import state_design_effect
 from xcausal.kernels.jit import Floats, Integers, Mask
 from xcausal.kernels.linalg import COLLINEAR, invert
 from xcausal.kernels.moments import window_moments
@@ -21,17 +22,20 @@ def granger_tile(
     *blocks: NDArray[Any], timeline: Timeline, conditional: bool, network: bool
 ) -> Results:
     """Every variable of a Granger analysis, as (cell, season, …). The order is ``max_lag``."""
-    estimate = partial(_estimate, order=timeline.max_lag, conditional=conditional)
+    estimate = partial(_estimate, timeline=timeline, conditional=conditional)
     return estimate_states(prepare_state(blocks, timeline, network), estimate, network)
 
 
-def _estimate(tile: Tile, rows: Mask, elements: Integers, order: int, conditional: bool) -> Results:
-    size = len(elements)
+def _estimate(
+    tile: Tile, rows: Mask, elements: Integers, timeline: Timeline, conditional: bool
+) -> Results:
+    size, order = len(elements), timeline.max_lag
     complete = np.all(~np.isnan(tile.values), axis=1)
     windows = whole_windows(complete, order + 1)
     # The season is that of the cause's latest value, as for a response at lag 1.
     windows &= np.roll(rows, 1 - order)
-    count, _, gram = window_moments(zero_outside(tile.values, complete), windows, order + 1)
+    series = zero_outside(tile.values, complete)
+    count, _, gram = window_moments(series, windows, order + 1)
     causality, flow = (_given_the_rest if conditional else _pair_by_pair)(gram)
 
     # The intercept takes one row, and the cycle and trend take their share.
@@ -40,11 +44,14 @@ def _estimate(tile: Tile, rows: Mask, elements: Integers, order: int, conditiona
     status = fit_status(np.isnan((causality + flow).sum(axis=(1, 2))), dof, complete)
     dof = np.maximum(dof, LEAST_DOF)[:, None, None]
     causality[:, np.eye(size, dtype=bool)] = np.nan
+    statistic = np.expm1(causality) * dof / order
+    if timeline.runs > 1:
+        statistic /= state_design_effect(series, complete & rows, complete, timeline.runs)
     return {
         "granger": causality,
         "transfer_entropy": causality / 2,
         "information_flow": flow,
-        "p_value": fdtrc(order, dof, np.expm1(causality) * dof / order),
+        "p_value": fdtrc(order, dof, statistic),
         "n_samples": count.astype(np.int32),
         "status": status,
     }

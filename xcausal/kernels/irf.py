@@ -90,7 +90,7 @@ def _estimate(tiles: list[Tile], rows: Mask, timeline: Timeline, options: IrfOpt
     status[_never_together(x, y, count)] = Status.NO_DATA
 
     series: list[Series] = [whitened(seen, full, part_of_year) for seen, full in pair]
-    setting = Setting(max_lag, options.alpha, part_of_year, rows)
+    setting = Setting(max_lag, options.alpha, part_of_year, rows, timeline.runs)
     results = classify(series[0], series[1], spent, setting)
     results |= _fit(regression, tiles, lags, results, status == Status.OK, options)
     status[(status == Status.OK) & np.isnan(results["gain"])] = Status.SINGULAR
