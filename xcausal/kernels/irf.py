@@ -36,13 +36,17 @@ SPARE_ROWS = 3
 def irf_tile(*blocks: NDArray[Any], timeline: Timeline, options: IrfOptions) -> Results:
     """Every variable of an impulse response, as (cell, season, …), from x, y and the controls."""
     tiles = prepare_each(blocks, timeline)
-    status = worst_status(_side_by_side([tile.status for tile in tiles]))
 
     def estimate(cells: Mask, rows: Mask) -> Results:
         usable = [tile.take(partial(select, cells=cells)) for tile in tiles]
         return _estimate(usable, rows, timeline, options)
 
-    return stack_seasons([where_usable(status, partial(estimate, rows=r)) for r in tiles[0].rows])
+    def within(season: int, rows: Mask) -> Results:
+        x, y, *controls = tiles
+        each = [x.status, y.status_in(season), *(tile.status for tile in controls)]
+        return where_usable(worst_status(_side_by_side(each)), partial(estimate, rows=rows))
+
+    return stack_seasons([within(season, rows) for season, rows in enumerate(tiles[0].rows)])
 
 
 def prepare_each(blocks: tuple[NDArray[Any], ...], timeline: Timeline) -> list[Tile]:

@@ -46,10 +46,13 @@ def estimate_states(
             lambda cells: estimate(part.take(partial(select, cells=cells)), rows, elements),
         )
 
-    present = tile.status == Status.OK
-    reduced = np.flatnonzero(present.any(axis=1) & ~present.all(axis=1) & network)
-    seasons = [whole(tile, rows, np.arange(present.shape[1])) for rows in tile.rows]
-    for rows, results in zip(tile.rows, seasons, strict=True):
+    seasons = []
+    for season, rows in enumerate(tile.rows):
+        current = tile._replace(status=tile.status_in(season))
+        present = current.status == Status.OK
+        results = whole(current, rows, np.arange(present.shape[1]))
+        seasons.append(results)
+        reduced = np.flatnonzero(present.any(axis=1) & ~present.all(axis=1) & network)
         for cell in reduced:
             kept = np.flatnonzero(present[cell])
             part = tile.take(itemgetter(np.ix_([cell], kept)))

@@ -38,10 +38,17 @@ class Tile(NamedTuple):
     spent: Floats
     #: (cell, variable): the part of ``spent`` that went to the mean and the trend.
     spent_on_trend: Floats
+    #: (cell, variable, season): whether the data never change in it, as rain in a dry season.
+    flat: Mask
 
     def take(self, pick: Callable[[NDArray[Any]], NDArray[Any]]) -> "Tile":
         """The tile that ``pick`` makes of each (cell, variable, …) field."""
         return self._replace(**{n: pick(a) for n, a in self._asdict().items() if n != "rows"})
+
+    def status_in(self, season: int) -> NDArray[np.int8]:
+        """A flat season's anomalies are only what the other seasons' trend and cycle left there."""
+        flat = self.flat[..., season] & (self.status == Status.OK)
+        return np.where(flat, np.int8(Status.CONSTANT), self.status)
 
 
 class Placed(NamedTuple):
@@ -184,6 +191,12 @@ def standardise(placed: Placed, timeline: Timeline) -> Tile:
     series = placed.values.reshape(-1, runs, stride)
     count, mean, scale = (np.empty((cells, size)) for _ in range(3))
     values, level = series.reshape(cells, size, runs * stride), np.zeros((cells, size))
+    rows = along_runs(timeline.seasons, timeline)
+    flat = np.zeros((cells, size, len(rows)), bool)
+    for season, inside in enumerate(() if timeline.seasons.all() else rows):
+        some = values[..., inside]
+        spread = np.fmax.reduce(some, axis=-1) - np.fmin.reduce(some, axis=-1)
+        flat[..., season] = spread <= placed.resolution
     if not timeline.anomalies:
         _normalise(values, count, mean, scale, False)
         level = mean + placed.offset
@@ -195,9 +208,8 @@ def standardise(placed: Placed, timeline: Timeline) -> Tile:
     status[count <= removed + 1] = Status.TOO_SHORT
     status[count == 0] = Status.NO_DATA
     scale[status != Status.OK] = values[status != Status.OK] = np.nan
-    rows = along_runs(timeline.seasons, timeline)
     steps = np.maximum(count, 1)
-    return Tile(values, scale, level, status, rows, count, removed / steps, trend / steps)
+    return Tile(values, scale, level, status, rows, count, removed / steps, trend / steps, flat)
 
 
 @compiled
