@@ -214,7 +214,7 @@ def test_a_killed_job_leaves_no_output(how):
     while process.poll() is None and not list(Path().glob(".xcausal-partial-*/draft.nc")):
         time.sleep(0.005)
     process.send_signal(how)
-    process.communicate()
+    process.communicate(timeout=60)
     assert process.returncode == (130 if how == signal.SIGTERM else -how)
     assert not Path("out.nc").exists()
     assert how == signal.SIGKILL or not list(Path().glob(".*"))

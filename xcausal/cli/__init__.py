@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import click
 
 from xcausal.cli.commands import commands
+from xcausal.cli.outputs import remove_drafts
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A failure is reported in one line."""
-    # Batch systems end a job with SIGTERM, which would otherwise skip the clean-up.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    previous = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         return commands.main(arguments, "xcausal", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
@@ -21,15 +21,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return error.exit_code
     except click.ClickException as error:
         return _fail(error.format_message(), error.exit_code)
-    except click.Abort:
-        return _fail("Interrupted.", 130)
     except Exception as error:
         if os.environ.get("XCAUSAL_TRACEBACK"):
             traceback.print_exc()
         worded = isinstance(error, ValueError | TypeError | OSError)
         return _fail(str(error) if worded else f"{type(error).__name__}: {error}", 1)
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _stop(number: int, frame: object) -> None:
+    """Leave at once. An exception could strike inside xarray's file lock, and hang the clean-up."""
+    remove_drafts()
+    os.write(2, b"xcausal: Interrupted.\n")
+    os._exit(130)
 
 
 def _fail(message: str, status: int) -> int:

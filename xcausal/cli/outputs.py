@@ -1,12 +1,15 @@
 """Files that appear whole or not at all, and never in place of an input."""
 
 import os
-import tempfile
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from xcausal.cli.inputs import is_zarr
+
+_drafts: set[Path] = set()
 
 
 def check_destination(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
@@ -33,17 +36,29 @@ def check_destination(path: Path, inputs: Iterable[Path], overwrite: bool) -> No
 @contextmanager
 def whole_or_nothing(path: Path, overwrite: bool) -> Iterator[Path]:
     """Yield a draft to write, in a hidden folder beside ``path``, and rename it on success."""
-    with tempfile.TemporaryDirectory(
-        prefix=".xcausal-partial-", dir=path.parent, ignore_cleanup_errors=True
-    ) as folder:
-        draft = Path(folder, f"draft{path.suffix}")
+    folder = path.with_name(f".xcausal-partial-{uuid.uuid4().hex}")
+    draft = folder / f"draft{path.suffix}"
+    _drafts.add(folder)
+    try:
+        folder.mkdir()
         yield draft
         _flush(draft)
         # Another job may have taken the name while this one ran.
         check_destination(path, (), overwrite)
+        # From here on the folder may hold the only copy of the old output.
+        _drafts.remove(folder)
         if path.exists() and (path.is_dir() or draft.is_dir()):
-            path.rename(Path(folder, "replaced"))
+            path.rename(folder / "replaced")
         draft.replace(path)
+        _drafts.add(folder)
+    finally:
+        remove_drafts()
+
+
+def remove_drafts() -> None:
+    for folder in list(_drafts):
+        shutil.rmtree(folder, ignore_errors=True)
+        _drafts.discard(folder)
 
 
 def _flush(draft: Path) -> None:
