@@ -56,21 +56,21 @@ def chunk_at_random(array, rng):
 class Logged:
     """An array that notes each read in a file, so that reads in other processes count too."""
 
-    def __init__(self, values, log, broken_at=None):
-        self.values, self.log, self.broken_at = values, log, broken_at
+    def __init__(self, values, log, good_reads=None):
+        self.values, self.log, self.good_reads = values, log, good_reads
         self.shape, self.dtype, self.ndim = values.shape, values.dtype, values.ndim
 
     def __getitem__(self, box):
-        if box[0].start == self.broken_at:
-            raise OSError("damaged file")
         with self.log.open("a") as log:
             log.write(f"{box}\n")
+        if self.good_reads and self.log.read_text().count("\n") > self.good_reads:
+            raise OSError("damaged file")
         return self.values[box]
 
 
-def logged(array, log, steps=10, broken_at=None):
+def logged(array, log, steps=10, good_reads=None):
     """``array`` in chunks of ``steps`` along its first dimension, with reads noted in ``log``."""
-    source = Logged(array.values, log, broken_at)
+    source = Logged(array.values, log, good_reads)
     chunks = (steps, *array.shape[1:])
     lazy = da.from_array(source, chunks, name=False, meta=np.empty((0,) * array.ndim, array.dtype))
     return array.copy(data=lazy)

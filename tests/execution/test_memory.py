@@ -108,7 +108,7 @@ def test_whole_series_need_no_temporary_file(scratch_files):
 
 
 def test_the_temporary_file_goes_while_the_traceback_lives(tmp_path, scratch_files):
-    x = logged(noise(time=120, lat=19, lon=23), tmp_path / "log", broken_at=60)
+    x = logged(noise(time=120, lat=19, lon=23), tmp_path / "log", good_reads=10)
     with dask.config.set(TIGHT), pytest.raises(OSError, match="damaged file") as caught:
         map_products(x, x).compute()
     assert caught.traceback
