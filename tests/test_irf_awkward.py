@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.optimize import nnls
 
 import xcausal
 from tests.benchmarks.cases import irf_of, monthly, share
@@ -102,3 +104,17 @@ def test_the_default_lag_survives_a_swap(noises):
     x, y, _ = (series.isel(cell=0, time=slice(200)) for series in noises)
     x = x.drop_isel(time=[*range(40, 46), *range(90, 96), *range(150, 156)])
     assert xcausal.irf(x, y).max_lag == xcausal.irf(y, x).max_lag
+
+
+@pytest.mark.parametrize("max_lag", [20, 60])
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_a_sinusoid_reaches_the_optimum(rng, max_lag, noise):
+    x = np.sin(0.37 * np.arange(900)) + noise * rng.standard_normal(900)
+    y = np.sin(0.37 * np.arange(900) - 1)
+    options = {"max_lag": max_lag, "smoothing": 10, "sign": "positive", "anomalies": False}
+    g = irf_of(x[None], y[None], **options).irf.values[:, 0]
+    lagged = sliding_window_view(x, len(g))[:, ::-1]
+    design = np.vstack([lagged - lagged.mean(axis=0), 10**0.5 * np.diff(np.eye(len(g)), 2, axis=0)])
+    target = np.pad(y[max_lag:-max_lag] - y[max_lag:-max_lag].mean(), (0, len(g) - 2))
+    assert g.min() >= 0
+    assert np.linalg.norm(design @ g - target) <= 1.0001 * nnls(design, target, maxiter=10**5)[1]

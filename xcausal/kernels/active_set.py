@@ -3,7 +3,8 @@
     minimise gᵀ(G + λΩ)g − 2cᵀg    subject to signs[i]·g[i] ≥ 0
 
 The method is block principal pivoting: guess which weights are off their bound, solve for those,
-and move every weight that breaks an optimality condition to the other set.
+and move every weight that breaks an optimality condition to the other set. Where that cycles, as
+for a very smooth x, Lawson and Hanson's descent takes over.
 """
 
 import math
@@ -41,7 +42,7 @@ class Problem(NamedTuple):
     members: Integers
     #: The Cholesky factor of the free weights' equations.
     root: Floats
-    #: (2, weight)
+    #: (3, weight)
     scratch: Floats
 
 
@@ -56,7 +57,7 @@ def new_problem(size: int) -> Problem:
         free=np.empty(size, bool),
         members=np.empty(size, np.intp),
         root=np.empty((size, size + 1)),
-        scratch=np.empty((2, size)),
+        scratch=np.empty((3, size)),
     )
 
 
@@ -82,7 +83,8 @@ def solve(problem: Problem, smoothing: float) -> int:
     gram, cross, penalty, signs, g, free, members, root, scratch = problem
     size, slack = len(g), scratch[1]
     tolerance = 1e-12 * math.sqrt(dot(cross, cross))
-    fewest, patience = size + 1, 0
+    fewest, patience, best = size + 1, 5, -math.inf
+    fill(scratch[2], 0.0)
     for _ in range(50 * size):
         count = 0
         for i in range(size):
@@ -114,19 +116,40 @@ def solve(problem: Problem, smoothing: float) -> int:
                 breaks = signs[i] * g[i] < 0
             else:
                 pull = slack[i] - smoothing * _penalty_gradient(penalty, g, i)
-                breaks = signs[i] * pull > tolerance
+                slack[i], breaks = signs[i] * pull, signs[i] * pull > tolerance
             scratch[0, i] = breaks
             broken += breaks
         if broken == 0:
             return count
-        # Moving them all can cycle. Moving only the last cannot, so fall back on that.
-        fewest, patience = (broken, 5) if broken < fewest else (fewest, patience - 1)
-        for i in range(size - 1, -1, -1):
-            if scratch[0, i]:
-                free[i] = not free[i]
-                if patience <= 0:
-                    break
+        if patience > 0:
+            fewest, patience = (broken, 5) if broken < fewest else (fewest, patience - 1)
+            for i in range(size):
+                free[i] ^= scratch[0, i] > 0
+        elif _advance(problem):
+            # Only rounding error can stop the descent.
+            if dot(cross, g) <= best:
+                return count
+            best, keenest = dot(cross, g), -1
+            for i in range(size):
+                if not free[i] and (keenest < 0 or slack[i] > slack[keenest]):
+                    keenest = i
+            free[keenest] = True
     return -1
+
+
+@inner
+def _advance(problem: Problem) -> bool:
+    """Move the feasible point toward g. Return whether it got there, or bind what stopped it."""
+    signs, g, free, point = problem.signs, problem.g, problem.free, problem.scratch[2]
+    step, blocking = 1.0, -1
+    for i in range(len(g)):
+        if signs[i] * g[i] < 0 and point[i] / (point[i] - g[i]) <= step:
+            step, blocking = point[i] / (point[i] - g[i]), i
+    for i in range(len(g)):
+        point[i] += step * (g[i] - point[i])
+        if i == blocking or (signs[i] * g[i] < 0 and signs[i] * point[i] <= 0):
+            point[i], free[i] = 0.0, False
+    return blocking < 0
 
 
 @inner
