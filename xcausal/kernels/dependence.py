@@ -14,7 +14,7 @@ from xcausal.kernels.innovations import Innovations
 from xcausal.kernels.jit import Floats, compiled, inner
 from xcausal.kernels.linalg import aligned, dot, set_scaled, total
 from xcausal.kernels.products import correlate
-from xcausal.kernels.tails import surprise
+from xcausal.kernels.tails import information, surprise
 from xcausal.kernels.tile import LEFTOVER_LAGS, TEST_REACH
 
 #: The places in the last axis of `Evidence`.
@@ -133,8 +133,15 @@ def _evidence(
                 for lag in range(len(weights)):
                     # The first variance grows when outliers coincide, and the second holds when
                     # they miss each other. Skewed data needs one for each tail.
-                    spread = colour * max(variances[lag], typical * overlap[0], 1e-300)
-                    z_squared, side = scores[lag] ** 2 / spread, way if lag else SAME_STEP
+                    # A real link makes them coincide too, by 2r² for Gaussian data.
+                    r_squared = min(
+                        scores[lag] ** 2 * coupling[0] / (colour * overlap[0]), 1 - 1e-9
+                    )
+                    spread = max(
+                        variances[lag] / overlap[0] - 2 * r_squared * typical, typical, 1e-300
+                    )
+                    z_squared = information(r_squared) * max(1 / spread - 2, 0.0) / coupling[0]
+                    side = way if lag else SAME_STEP
                     found[cell, side] += share * weights[lag] * surprise(z_squared)
                     peak[cell, side] = max(peak[cell, side], z_squared)
 

@@ -90,7 +90,7 @@ def _even_out(
     overall = max(total(weights) / max(total(counts), 1.0), 1e-300)
     for part in range(PARTS_OF_YEAR):
         variance = (weights[part] + 10 * overall) / (counts[part] + 10)
-        weights[part] = 1 / math.sqrt(variance + 0.1 * overall)
+        weights[part] = 1 / math.sqrt(variance + 0.5 * overall)
     for t in range(len(part_of_year)):
         part = part_of_year[t]
         errors[t] = (errors[t] - means[part] * seen[t]) * weights[part]

@@ -13,7 +13,7 @@ import numpy as np
 from xcausal.kernels.dependence import Correlations
 from xcausal.kernels.jit import Floats, Integers, compiled, inner
 from xcausal.kernels.linalg import add_scaled, dot, factor, fill, total
-from xcausal.kernels.tails import surprise
+from xcausal.kernels.tails import information, surprise
 from xcausal.kernels.tile import TEST_REACH
 
 #: The effect's own past steps that are held fixed. Whitening has dealt with the earlier ones.
@@ -95,7 +95,7 @@ def _precedence(
                     2 * dot(overlaps[s, : stop - first], auto[cell, way]) - 1 - dot(known, known)
                 )
                 share = min(covariance**2 / max(novel * unexplained, 1e-9), 1 - 1e-12)
-                measure = -np.log1p(-share) if share > 1e-3 else share
+                measure = information(share)
                 z_squared = measure * max(1 / max(local, typical, 1e-300) - own, 1.0)
                 found[cell, way] += weights[s] * surprise(z_squared)
                 if s == 0:

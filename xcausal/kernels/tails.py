@@ -32,6 +32,12 @@ def normal_score(t: float, dof: float, heaviness: float) -> float:
 
 
 @inner
+def information(r_squared: float) -> float:
+    """−ln(1 − r²). Times the degrees of freedom, it is the square of a normal score."""
+    return -math.log1p(-r_squared) if r_squared > 0.01 else r_squared * (1 + r_squared / 2)
+
+
+@inner
 def surprise(z_squared: float) -> float:
     """1/p for a normal score. A weighted mean of these pools tests that overlap in any way."""
     return 1 / max(normal_tails(math.sqrt(z_squared)), 1e-300)
