@@ -105,13 +105,16 @@ def cluster_of(workers, memory="auto"):
 
 
 def cluster_seconds(client, result):
-    """Wall time, and the processor time of the scheduler and all workers."""
+    """Wall time, and the processor time of the scheduler and all workers, in the best of three."""
 
     def processor():
         return time.process_time() + sum(client.run(time.process_time).values())
 
-    start = processor()
-    return seconds(result.compute), processor() - start
+    def once():
+        start = processor()
+        return seconds(result.compute), processor() - start
+
+    return min(once() for _ in range(3))
 
 
 @click.group(help=__doc__)

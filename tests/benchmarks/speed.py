@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 
 import dask
 import numpy as np
@@ -104,11 +105,13 @@ def threads(rng):
     for name, call in calls.items():
         ratios = []
         for source in (data, data.chunk(cell=CELLS // 2)):
-            seconds = []
-            for workers in (1, 2):
+            seconds = {1: [], 2: []}
+            # In turns, since a shared machine changes pace.
+            for workers in (1, 2) * 3:
                 with dask.config.set(num_workers=workers):
-                    seconds.append(best(lambda c=call, s=source: c(s), time.perf_counter, 3))
-            ratios.append(seconds[0] / seconds[1])
+                    work = partial(call, source)
+                    seconds[workers].append(best(work, time.perf_counter, 2))
+            ratios.append(min(seconds[1]) / min(seconds[2]))
         row(name, *ratios)
 
 
