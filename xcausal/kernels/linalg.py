@@ -127,7 +127,22 @@ def entries_first(stack: Floats) -> Floats:
     Stacks of small matrices are kept in this order, so that arithmetic on them runs along the stack
     in vector registers. It is a copy only for a stack that is not.
     """
-    return np.ascontiguousarray(stack.transpose(-2, -1, *range(stack.ndim - 2)))
+    moved = stack.transpose(-2, -1, *range(stack.ndim - 2))
+    if stack.shape[-1] < BLAS_SIZE or not stack.flags.c_contiguous or not stack.size:
+        return np.ascontiguousarray(moved)
+    entries, array = len(moved) * stack.shape[-1], np.empty(moved.shape)
+    _transpose(stack.reshape(-1, entries), array.reshape(entries, -1))
+    return array
+
+
+@compiled
+def _transpose(wide: Floats, tall: Floats) -> None:
+    """In blocks that stay in the cache, which NumPy's copy does not use."""
+    for first in range(0, len(tall), 128):
+        for row in range(len(wide)):
+            source, target = wide[row, first : first + 128], tall[first : first + 128]
+            for column in range(len(source)):
+                target[column, row] = source[column]
 
 
 def entries_last(array: Floats) -> Floats:

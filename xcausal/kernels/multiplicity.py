@@ -1,5 +1,7 @@
 """Allowing for many tests: among the lags of one pair, and across a map. Free of numba."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ from numpy.typing import NDArray
 DIRECT_SHARE, INDIRECT_SHARE, SYNCHRONOUS_SHARE = 0.5, 0.3, 0.2
 
 
+@cache
 def lag_penalties(max_lag: int) -> NDArray[np.float64]:
     """(lag,): the factors on a pair's p-values that let its tests share alpha."""
     # Short paths are the likeliest, so early lags get most of the share.

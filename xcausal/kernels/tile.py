@@ -105,18 +105,22 @@ def place(blocks: Sequence[NDArray[Any]], slots: Sequence[Integers], timeline: T
     values = aligned(cells * sum(sizes) * runs, stride).reshape(*shape, runs, stride)
     for block, slot, stop in zip(blocks, slots, np.cumsum(sizes), strict=True):
         known = block if block.dtype in (np.float32, np.float64) else block.astype(float)
-        stamps = np.full(stride, -1)
-        stamps[slot[slot >= 0]] = np.flatnonzero(slot >= 0)
         each = np.broadcast_to(known, (cells, *known.shape[1:]))
-        _gather(each, stamps, values, stop - block.shape[1])
+        _gather(each, slot, values, stop - block.shape[1])
     spans, offset, peak = np.empty((*shape, 2), np.intp), np.empty(shape), np.empty(shape)
     _survey(values, spans, offset, peak)
     return Placed(values, spans, offset, peak * np.repeat([_precision(b) for b in blocks], sizes))
 
 
 @compiled
-def _gather(block: NDArray[Any], stamps: Integers, values: Floats, first: int) -> None:
+def _gather(block: NDArray[Any], slots: Integers, values: Floats, first: int) -> None:
     """Fields are stored with time first, so a cache line of steps is read across all the cells."""
+    stamps = np.empty(values.shape[3], np.intp)
+    for step in range(len(stamps)):
+        stamps[step] = -1
+    for stamp in range(len(slots)):
+        if slots[stamp] >= 0:
+            stamps[slots[stamp]] = stamp
     for element in range(block.shape[1]):
         for run in range(block.shape[2]):
             for start in range(0, len(stamps), 8):
