@@ -36,17 +36,33 @@ def percent(value):
     return f"{100 * float(value):.1f}"
 
 
-def classes(rng):
-    row("kind", "% right, 600 steps", "5,000 steps", "Granger, 600 steps (100 pairs)")
+def _rates_by_kind(rates_of):
     for group in (SYSTEMS, CLIMATE_SYSTEMS):
         rates = []
         for kind, (truth, make) in group.items():
-            found = [irf_of(*make(rng, PAIRS, steps)).classification for steps in (600, 5000)]
-            pairs = zip(*make(rng, 100, 600), strict=True)
-            granger = np.mean([baselines.classify_granger(*pair) == truth for pair in pairs])
-            rates.append([*(share(flags, truth) for flags in found), granger])
+            rates.append(rates_of(truth, make))
             row(kind, *map(percent, rates[-1]))
         row("mean", *map(percent, np.mean(rates, axis=0)))
+
+
+def classes(rng):
+    def rates_of(truth, make):
+        return [share(irf_of(*make(rng, PAIRS, n)).classification, truth) for n in (600, 5000)]
+
+    row("kind", "% right, 600 steps", "5,000 steps")
+    _rates_by_kind(rates_of)
+
+
+def peers(rng):
+    """Needs tigramite. The peers are slow, so they get a tenth of the pairs."""
+
+    def rates_of(truth, make):
+        pairs = list(zip(*make(rng, PAIRS // 10, 600), strict=True))
+        rules = baselines.classify_granger, baselines.classify_pcmci
+        return [np.mean([rule(*pair) == truth for pair in pairs]) for rule in rules]
+
+    row("kind, 600 steps", "% right, Granger", "PCMCI")
+    _rates_by_kind(rates_of)
 
 
 def false_alarms(rng):
@@ -188,7 +204,18 @@ def australia(rng):
         row(name, int((scores(0)[k] <= np.quantile(unrelated[:, k], 0.05)).sum()))
 
 
-PARTS = [classes, false_alarms, gaps, controls, smoothing, bias, bootstrap, responses, australia]
+PARTS = [
+    classes,
+    peers,
+    false_alarms,
+    gaps,
+    controls,
+    smoothing,
+    bias,
+    bootstrap,
+    responses,
+    australia,
+]
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="statsmodels")

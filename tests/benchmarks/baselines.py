@@ -85,8 +85,24 @@ def classify_granger(x, y, alpha=0.05, max_order=12):
     model = VAR(detrend(np.c_[x, y], axis=0))
     fit = model.fit(max(1, model.select_order(max_order).aic))
     forward, backward = (fit.test_causality(k, 1 - k).pvalue < alpha / 3 for k in (1, 0))
+    return _class_of(forward, backward, fit.test_inst_causality(0).pvalue < alpha / 3)
+
+
+def classify_pcmci(x, y, alpha=0.05, max_lag=20):
+    """The same from PCMCI's partial correlations, with Bonferroni over the lags of each side."""
+    from tigramite.data_processing import DataFrame
+    from tigramite.independence_tests.parcorr import ParCorr
+    from tigramite.pcmci import PCMCI
+
+    search = PCMCI(DataFrame(detrend(np.c_[x, y], axis=0)), ParCorr())
+    p = search.run_pcmci(tau_max=max_lag)["p_matrix"]
+    forward, backward = (p[k, 1 - k, 1:].min() * max_lag < alpha / 3 for k in (0, 1))
+    return _class_of(forward, backward, p[0, 1, 0] < alpha / 3)
+
+
+def _class_of(forward, backward, same_step):
     if forward and backward:
         return "potentially_hen_or_egg"
     if forward or backward:
         return "potentially_causal" if forward else "potentially_anticausal"
-    return "synchronous" if fit.test_inst_causality(0).pvalue < alpha / 3 else "noncausal"
+    return "synchronous" if same_step else "noncausal"

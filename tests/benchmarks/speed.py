@@ -93,6 +93,9 @@ def moments(rng):
     series = rng.standard_normal((200, 3, STEPS))
     seconds = best(lambda: lagged_products(series, series, 25), runs=50)
     row("lagged products, Gflop/s", 2e-9 * 200 * 9 * 25 * STEPS / seconds)
+    square = rng.standard_normal((2000, 2000))
+    with threadpool_limits(1):
+        row("a large matrix product, Gflop/s", 2e-9 * 2000**3 / best(lambda: square @ square))
 
 
 def threads(rng):
