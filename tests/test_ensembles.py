@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import xcausal
-from tests.benchmarks.cases import monthly, share
+from tests.benchmarks.cases import forced_runs, monthly, share
 from tests.benchmarks.systems import ar
 
 
@@ -35,3 +35,35 @@ def test_the_runs_still_add_power_against_a_shared_forcing(series):
     pooled, alone = xcausal.irf(f, y, pool="member"), xcausal.irf(f, y.isel(member=0))
     assert share(pooled.classification, "potentially_causal") > 0.9
     assert share(alone.classification, "potentially_causal") < 0.5
+
+
+@pytest.fixture
+def slowly_forced():
+    rng = np.random.default_rng(1)
+    return {name: forced_runs(rng, 500, 10, 200, size=0.6, memory=0.8) for name in "xy"}
+
+
+def test_forced_signals_slower_than_the_noise_make_no_link(slowly_forced):
+    for p in (
+        xcausal.irf(*slowly_forced.values(), pool="member").p_value,
+        xcausal.response(slowly_forced, pool="member").link_p_value,
+        xcausal.granger(slowly_forced, pool="member").p_value,
+    ):
+        assert 0.01 < (p <= 0.05).sum() / p.count() < 0.08
+
+
+def test_they_make_no_feedback_either(slowly_forced):
+    x, y = slowly_forced.values()
+    found = xcausal.irf(x, y + 0.3 * x.roll(time=2), pool="member").classification
+    assert share(found, "potentially_causal") > 0.95
+
+
+def test_unrelated_forced_fields_do_not_answer_a_perturbation():
+    rng = np.random.default_rng(2)
+    alarms = []
+    for _ in range(40):
+        shapes = xr.DataArray(rng.normal(size=(2, 3, 30)), dims=("field", "cell", "x"))
+        a, b = (forced_runs(rng, 3, 8, 120, size=1, memory=0.8).dot(one) for one in shapes)
+        field = xcausal.field_response({"a": a, "b": b}, modes=3, max_lag=4, pool="member")
+        alarms.append(field.causal.perturb({"a": shapes[0, 0]}).b_p_value[1:] <= 0.05)
+    assert 0.01 < np.mean(alarms) < 0.1

@@ -16,6 +16,7 @@ from tests.benchmarks.cases import (
     LAGS,
     common_driver,
     convolved,
+    forced_runs,
     irf_of,
     markov,
     monthly,
@@ -84,6 +85,20 @@ def gaps(rng):
             irf_of(*with_gaps(make, 0.05, same)(rng, 2 * PAIRS, 600)) for same in (False, True)
         ]
         row(kind, *(percent(share(result.classification, truth)) for result in found))
+
+
+def pooled(rng):
+    """x and y are unrelated, and each has a signal that its runs share."""
+    row("runs", "steps", "signal", "its memory", "% false alarms: irf", "response", "granger")
+    for runs, steps in ((20, 24), (10, 100), (6, 240)):
+        for size, memory in ((0, 0), (0.6, 0.8), (2, 0.8), (1, 0.95)):
+            data = {name: forced_runs(rng, 2 * PAIRS, runs, steps, size, memory) for name in "xy"}
+            found = (
+                xcausal.irf(*data.values(), pool="member").p_value,
+                xcausal.response(data, pool="member").link_p_value[0, 1],
+                xcausal.granger(data, pool="member").p_value[0, 1],
+            )
+            row(runs, steps, size, memory, *(percent((p <= 0.05).mean()) for p in found))
 
 
 def controls(rng):
@@ -209,6 +224,7 @@ PARTS = [
     peers,
     false_alarms,
     gaps,
+    pooled,
     controls,
     smoothing,
     bias,

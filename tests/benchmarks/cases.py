@@ -68,3 +68,10 @@ def common_driver(rng, n, steps):
     """x and y, which follow z at lags 2 and 7 and share nothing else, and z."""
     z = ar(rng, n, steps + 7, 0.8)
     return z[:, 5:-2] + ar(rng, n, steps, 0.5), z[:, :-7] + ar(rng, n, steps, 0.7), z[:, 7:]
+
+
+def forced_runs(rng, cells, runs, steps, size, memory):
+    """Runs of red noise around a signal that they share, of this size and lag-1 correlation."""
+    signal = size * ar(rng, cells, steps, memory)[:, None]
+    noise = ar(rng, cells * runs, steps, 0.3).reshape(cells, runs, steps)
+    return xr.DataArray(signal + noise, dims=("cell", "member", "time"))

@@ -18,7 +18,6 @@ from xcausal.kernels.dependence import (
     correlations,
     evidence,
 )
-from xcausal.kernels.ensemble import design_effect
 from xcausal.kernels.flags import Classification
 from xcausal.kernels.gaps import fill_short_gaps
 from xcausal.kernels.innovations import Innovations, innovations
@@ -117,10 +116,7 @@ def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
 
 
 def _correlations(x: Innovations, y: Innovations, spent: Floats, setting: Setting) -> Correlations:
-    moments = correlations(x, y, spent, setting.max_lag)
-    if setting.runs > 1:
-        moments.variance[...] *= design_effect(x.values, y.values, setting.runs)[:, None, None]
-    return moments
+    return correlations(x, y, spent, setting.max_lag, setting.runs)
 
 
 def _lone_gaps(x: Series, y: Series, cells: Mask) -> Mask:

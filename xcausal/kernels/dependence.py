@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xcausal.kernels.ensemble import between_runs
 from xcausal.kernels.innovations import Innovations
 from xcausal.kernels.jit import Floats, compiled, inner
 from xcausal.kernels.linalg import aligned, dot, set_scaled, total
@@ -36,6 +37,10 @@ class Correlations(NamedTuple):
     variance: Floats
     #: (cell, 2, lag): the first series' autocorrelation.
     auto: Floats
+    #: (cell, shift): how cross-correlations so far apart covary, in units of ``variance``.
+    coupling: Floats
+    #: (cell, shift): their correlation through what pooled runs share. It is 0 for one run.
+    repeats: Floats
 
 
 class Evidence(NamedTuple):
@@ -45,14 +50,26 @@ class Evidence(NamedTuple):
     peak: Floats
 
 
-def correlations(x: Innovations, y: Innovations, spent: Floats, max_lag: int) -> Correlations:
+def correlations(
+    x: Innovations, y: Innovations, spent: Floats, max_lag: int, runs: int
+) -> Correlations:
     """``spent`` is each cell's share of steps that earlier fits used up. x may serve all cells."""
     shape = (len(spent), 2, max_lag + TEST_REACH)
     auto = np.empty((len(spent), 2, max(max_lag + 1, LEFTOVER_LAGS)))
-    result = Correlations(np.empty(shape), np.empty(shape), auto)
-    _correlations(x.values, y.values, *result)
-    result.variance[...] /= np.maximum(1 - spent, 0.05)[:, None, None]
-    return result
+    cross, variance, coupling = np.empty(shape), np.empty(shape), np.empty((len(spent), TEST_REACH))
+    _correlations(x.values, y.values, cross, variance, auto)
+    variance /= np.maximum(1 - spent, 0.05)[:, None, None]
+    _bartlett(auto, coupling)
+    coupling[:, 0] = np.maximum(coupling[:, 0], 1)
+    repeats = np.zeros_like(coupling)
+    if runs > 1:
+        shared = [between_runs(s.values, auto[:, way], runs) for way, s in enumerate((x, y))]
+        _bartlett(np.stack(shared, axis=1), repeats)
+        design_effect = 1 + np.maximum(repeats[:, :1], 0) / coupling[:, :1]
+        variance *= design_effect[..., None]
+        coupling[:, 1:] = (coupling + repeats)[:, 1:] / design_effect
+        repeats /= coupling[:, :1] * design_effect
+    return Correlations(cross, variance, auto, coupling, repeats)
 
 
 @compiled
@@ -72,13 +89,24 @@ def _correlations(x: Floats, y: Floats, cross: Floats, variance: Floats, auto: F
                 correlate(first, first, auto[cell, way])
 
 
+@compiled
+def _bartlett(auto: Floats, coupling: Floats) -> None:
+    """Whatever memory both series keep makes nearby cross-correlations covary."""
+    unfolded = np.empty((2, 2 * LEFTOVER_LAGS - 1))
+    for cell in range(len(auto)):
+        for way in range(2):
+            _unfold(auto[cell, way], auto[cell, way], unfolded[way])
+        correlate(unfolded[0], unfolded[1], coupling[cell])
+
+
 def evidence(x: Innovations, y: Innovations, moments: Correlations) -> Evidence:
     cells, _, reach = moments.cross.shape
     # Short delays are the likeliest, and the weights fall slowly enough to span them all.
     weights = 1 / (2 + np.arange(reach - TEST_REACH + 1))
     weights[0] /= 2
     result = Evidence(np.zeros((cells, 3)), np.zeros((cells, 3)))
-    _evidence(*moments, x.taps, y.taps, weights / (2 * weights.sum()), *result)
+    weights /= 2 * weights.sum()
+    _evidence(moments.cross, moments.variance, moments.coupling, x.taps, y.taps, weights, *result)
     return result
 
 
@@ -86,7 +114,7 @@ def evidence(x: Innovations, y: Innovations, moments: Correlations) -> Evidence:
 def _evidence(
     cross: Floats,
     variance: Floats,
-    auto: Floats,
+    couplings: Floats,
     x_taps: Floats,
     y_taps: Floats,
     weights: Floats,
@@ -95,7 +123,6 @@ def _evidence(
 ) -> None:
     reach = cross.shape[2]
     two_sided, shape = np.empty((2, 2 * reach - 1)), np.empty((2, TEST_REACH))
-    unfolded, coupling = np.empty((2, 2 * LEFTOVER_LAGS - 1)), np.empty(TEST_REACH)
     scores, variances, overlap = (
         np.empty(len(weights)),
         np.empty(len(weights)),
@@ -103,12 +130,7 @@ def _evidence(
     )
     delay = np.empty((2, TEST_REACH))
     for cell in range(len(cross)):
-        a, b = x_taps[cell % len(x_taps)], y_taps[cell % len(y_taps)]
-        for way in range(2):
-            _unfold(auto[cell, way], auto[cell, way], unfolded[way])
-        # Bartlett: whatever memory both series keep makes nearby cross-correlations covary.
-        correlate(unfolded[0], unfolded[1], coupling)
-        coupling[0] = max(coupling[0], 1.0)
+        a, b, coupling = x_taps[cell % len(x_taps)], y_taps[cell % len(y_taps)], couplings[cell]
         _draw_delay(a, b, delay[FORWARD])
         _draw_delay(b, a, delay[BACKWARD])
         reaches = dot(delay[FORWARD], delay[FORWARD]), dot(delay[BACKWARD], delay[BACKWARD])

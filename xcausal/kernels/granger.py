@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import fdtrc
 
 from xcausal.kernels.cells import Results
-from xcausal.kernels.ensemble import state_design_effect
+from xcausal.kernels.ensemble import state_design_effects
 from xcausal.kernels.jit import Floats, Integers, Mask
 from xcausal.kernels.linalg import COLLINEAR, invert
 from xcausal.kernels.moments import window_moments
@@ -46,7 +46,7 @@ def _estimate(
     causality[:, np.eye(size, dtype=bool)] = np.nan
     statistic = np.expm1(causality) * dof / order
     if timeline.runs > 1:
-        statistic /= state_design_effect(series, complete & rows, complete, timeline.runs)
+        statistic /= state_design_effects(series, complete & rows, complete, timeline.runs)[0]
     return {
         "granger": causality,
         "transfer_entropy": causality / 2,

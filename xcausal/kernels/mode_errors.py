@@ -14,14 +14,20 @@ import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.special import stdtr
 
+from xcausal.kernels.ensemble import TREND_TERMS, independent_parts
 from xcausal.kernels.jit import Floats, Integers, Mask
 
 #: The residual at lag t is correlated over t − 1 steps. This many more, tapered, allow for memory
 #: that the modes do not hold.
 MEMORY = 16
-#: The mean and the trend take about this many degrees of freedom, all at the lowest frequencies.
-TREND_TERMS = 4
 _TINY = 1e-300
+
+
+class Part(NamedTuple):
+    free: Floats
+    fixed: Floats
+    #: (frequency,): its weight in the variance, which makes up for the noise that the fit took out.
+    gain: Floats
 
 
 class Fit(NamedTuple):
@@ -38,13 +44,24 @@ class Fit(NamedTuple):
     #: (time,), by circular shift: the pairs of rows so far apart, and the weight of their products.
     pairs: Floats
     window: Floats
-    #: (frequency,): the share of the noise that the fit took out of the residuals.
-    leverage: Floats
+    #: Independent parts that add up to the two series: one, or two for pooled runs.
+    parts: list[Part]
+
+    def in_basis(self, free: Floats, fixed: Floats) -> "Fit":
+        """The same fit among (n, mode) combinations of the modes on each side."""
+        return self._replace(
+            response=free @ self.response @ fixed.T,
+            bias=free @ self.bias @ fixed.T,
+            free=free @ self.free,
+            fixed=fixed @ self.fixed,
+            parts=[Part(free @ part.free, fixed @ part.fixed, part.gain) for part in self.parts],
+        )
 
     def adjoint(self) -> "Fit":
         """The same fit, with the cause free and the effect fixed."""
-        return self._replace(
-            response=self.response.T, bias=self.bias.T, free=self.fixed, fixed=self.free
+        parts = [Part(part.fixed, part.free, part.gain) for part in self.parts]
+        return Fit(
+            self.response.T, self.bias.T, self.fixed, self.free, self.pairs, self.window, parts
         )
 
 
@@ -78,7 +95,7 @@ def fits(
         residuals = _centred(np.roll(series, -lag, axis=1), rows) - response[lag] @ state
         gram = state @ state.T + rows.sum() * np.diag(penalty)
         weights = np.linalg.pinv(gram, hermitian=True) @ state
-        yield _fit(lag, response[lag], rows, state, weights, residuals)
+        yield _fit(lag, response[lag], rows, runs, state, weights, residuals)
 
 
 def _centred(series: Floats, rows: Mask) -> Floats:
@@ -87,17 +104,27 @@ def _centred(series: Floats, rows: Mask) -> Floats:
 
 
 def _fit(
-    lag: int, response: Floats, rows: Mask, state: Floats, weights: Floats, residuals: Floats
+    lag: int,
+    response: Floats,
+    rows: Mask,
+    runs: int,
+    state: Floats,
+    weights: Floats,
+    residuals: Floats,
 ) -> Fit:
     size = len(rows)
     shift = np.minimum(np.arange(size), np.arange(size, 0, -1))
     pairs = np.rint(_products(*[rows[None].astype(float)] * 2))
     window = np.clip((lag + MEMORY - shift) / (MEMORY + 1), 0, 1) * (pairs > 0)
-    hat = _products(state, weights) / np.maximum(pairs, 1) + TREND_TERMS / max(pairs[0], 1)
-    leverage = rfft(window * hat).real
-    # Noise is part of later regressors, and that biases a regression on persistent series.
-    bias = -_filtered_products(residuals, leverage, weights)
-    return Fit(response, bias, residuals, weights, pairs, window, leverage)
+    split = independent_parts(np.stack([state, weights, residuals]), rows, runs)
+    bias, parts = np.zeros_like(response), []
+    for share, (x, w, e) in split:
+        hat = _products(x, w) / np.maximum(pairs, 1) + TREND_TERMS / max(pairs[0], 1)
+        leverage = share * rfft(window * hat).real
+        # Noise is part of later regressors, and that biases a regression on persistent series.
+        bias -= _filtered_products(e, leverage, w)
+        parts.append(Part(e, w, share / (1 - leverage.clip(0, 0.8))))
+    return Fit(response, bias, residuals, weights, pairs, window, parts)
 
 
 def _products(a: Floats, b: Floats) -> Floats:
@@ -113,13 +140,17 @@ def _filtered_products(a: Floats, gain: Floats, b: Floats) -> Floats:
 def spread(fit: Fit, vectors: Floats) -> Spread:
     """The error with the fixed side set to each of the (n, mode) vectors, summed over them."""
     free, fixed, count = fit.free, vectors @ fit.fixed, max(fit.pairs[0], 1)
-    covariance = fit.window * _products(fixed, fixed) / np.maximum(fit.pairs, 1)
-    power = rfft(covariance).real.clip(0) / (1 - fit.leverage.clip(0, 0.8))
+    steady, covariance = np.zeros((len(free), len(free))), np.zeros_like(fit.window)
+    for part in fit.parts:
+        chosen = vectors @ part.fixed
+        own = fit.window * _products(chosen, chosen) / np.maximum(fit.pairs, 1)
+        steady += _filtered_products(part.free, rfft(own).real.clip(0) * part.gain, part.free)
+        covariance += own
     squares = (fixed**2).sum(axis=0)
     loud = (free * squares) @ free.T * count / max(squares.sum(), _TINY)
     redundancy = max((covariance / max(covariance[0], _TINY)) ** 2 @ fit.pairs / count, 1)
     dof = max((count - len(free)) / redundancy, 3)
-    return Spread(_filtered_products(free, power, free), free @ free.T, loud, dof)
+    return Spread(steady, free @ free.T, loud, dof)
 
 
 def quadratic(vectors: Floats, matrix: Floats) -> Floats:

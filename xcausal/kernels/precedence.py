@@ -37,7 +37,8 @@ def precedence(moments: Correlations) -> Precedence:
     cells, _, reach = moments.cross.shape
     result = Precedence(*np.zeros((4, cells, 2)))
     shapes, overlaps, spans, weights = _shapes(reach - TEST_REACH)
-    _precedence(*moments, shapes, overlaps, spans, weights, *result)
+    cross, variance, auto, _, repeats = moments
+    _precedence(cross, variance, auto, repeats, shapes, overlaps, spans, weights, *result)
     return result
 
 
@@ -62,6 +63,7 @@ def _precedence(
     cross: Floats,
     variance: Floats,
     auto: Floats,
+    repeats: Floats,
     shapes: Floats,
     overlaps: Floats,
     spans: Integers,
@@ -96,7 +98,9 @@ def _precedence(
                 )
                 share = min(covariance**2 / max(novel * unexplained, 1e-9), 1 - 1e-12)
                 measure = information(share)
-                z_squared = measure * max(1 / max(local, typical, 1e-300) - own, 1.0)
+                width = min(stop - first, repeats.shape[1])
+                colour = max(1 + 2 * dot(overlaps[s, 1:width], repeats[cell, 1:]), 1.0)
+                z_squared = measure * max(1 / (colour * max(local, typical, 1e-300)) - own, 1.0)
                 found[cell, way] += weights[s] * surprise(z_squared)
                 if s == 0:
                     prompt[cell, way] = np.copysign(np.sqrt(z_squared), covariance)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcausal.kernels.cells import Results
-from xcausal.kernels.ensemble import state_design_effect
+from xcausal.kernels.ensemble import state_design_effects
 from xcausal.kernels.flags import Status
 from xcausal.kernels.jit import Floats, Integers, Mask
 from xcausal.kernels.linalg import invert, multiply
@@ -77,8 +77,8 @@ def _standardised_response(
     step = np.ascontiguousarray(response[:, 1])
     noise = describe_noise(series, starts, complete, step, moments.samples[:, 1])
     if timeline.runs > 1:
-        repeats = state_design_effect(series, starts, complete, timeline.runs)
-        noise = noise._replace(loudness=noise.loudness * repeats, lasting=noise.lasting * repeats)
+        near, far = state_design_effects(series, starts, complete, timeline.runs)
+        noise = noise._replace(loudness=noise.loudness * near, lasting=noise.lasting * far)
     radius = abs(np.linalg.eigvals(step)).max(axis=1)
     powers = _sum_of_powers(step, radius)
     trend = tile.spent_on_trend.max(axis=1)

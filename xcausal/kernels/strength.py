@@ -45,12 +45,7 @@ def _orthonormal(model: Model, gram: Floats, distinct: NDArray[Any]) -> Results:
     effects, causes = stretch[:, model.kept], results["basis"].T[:, model.kept]
     every = np.eye(modes)
     for lag, fit in enumerate(model.fits()):
-        fit = fit._replace(
-            response=effects @ fit.response @ causes.T,
-            bias=effects @ fit.bias @ causes.T,
-            free=effects @ fit.free,
-            fixed=causes @ fit.fixed,
-        )
+        fit = fit.in_basis(effects, causes)
         for direction, side in enumerate((fit.adjoint(), fit)):
             errors = spread(side, every)
             parts = (side.response, side.bias, *errors[:3], _shape(side.adjoint()))
