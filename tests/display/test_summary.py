@@ -3,6 +3,8 @@ import pytest
 import xarray as xr
 
 import xcausal
+from xcausal.display.words import p_text
+from xcausal.kernels.multiplicity import DIRECT_SHARE
 
 
 def test_every_result_is_read_alike_when_lazy_and_is_computed_once(result, computes):
@@ -78,3 +80,29 @@ def test_what_is_not_a_whole_result_is_refused(known, known_map):
         known_map.drop_vars("gain").causal.summary()
     with pytest.raises(ValueError, match="use the whole result"):
         known_map.classification.causal.summary()
+
+
+@pytest.fixture
+def faint_lead():
+    """x and y share most of their noise, and x also leads a little."""
+    x, noise = xr.DataArray(np.random.default_rng(0).normal(size=(2, 2000)), dims=("k", "time"))
+    return xr.Dataset({"x": x, "y": x + 0.25 * x.shift(time=1) + noise})
+
+
+def test_a_lagged_link_does_not_borrow_the_p_value_of_the_same_step(faint_lead):
+    result = faint_lead.causal.response(alpha=0.001)
+    pair = result.sel(cause="x", effect="y")
+    assert pair.link_p_value < 1e-100
+    for part in (result, result.sel(lag=[1, 3]), result.sel(lag=1)):
+        (shown,) = part.causal.summary().table.p
+        np.testing.assert_allclose(shown, pair.p_value.sel(lag=1) / DIRECT_SHARE)
+    assert result.sel(lag=[0, 2]).causal.summary().table.p.isna().all()
+
+
+@pytest.mark.parametrize(("names", "test"), [("xy", "p_forward"), ("yx", "p_backward")])
+def test_a_lead_does_not_borrow_the_p_value_of_the_same_step(faint_lead, names, test):
+    result = faint_lead.causal.irf(*names)
+    assert result.p_value < 1e-100 < 1e-30 < result[test]
+    sentence = result.causal.summary().sentences[0]
+    assert sentence.startswith("x leads y")
+    assert p_text(float(result[test])) in sentence

@@ -16,6 +16,11 @@ from xcausal.kernels.flags import Classification, Status
 Found = tuple[list[str], list[dict[str, Any]]]
 
 _SIGNS = {1.0: "raised", -1.0: "lowered"}
+_TESTS: dict[int, list[str]] = {
+    Classification.POTENTIALLY_CAUSAL: ["p_forward"],
+    Classification.POTENTIALLY_ANTICAUSAL: ["p_backward"],
+    Classification.POTENTIALLY_HEN_OR_EGG: ["p_forward", "p_backward"],
+}
 NOT_PROOF = "A lead is necessary for a cause, but is no proof: a common driver can give one too."
 
 
@@ -42,7 +47,9 @@ def _irf(result: xr.Dataset, _: object) -> Found:
     if failure := _failure(result):
         return failure, []
     result, x, y = result.squeeze(), result.attrs["x"], result.attrs["y"]
-    code, p_value = int(result["classification"]), p_text(float(result["p_value"]))
+    code = int(result["classification"])
+    # p_value is of any dependence, which may all be in the same step.
+    p_value = p_text(max(float(result[name]) for name in _TESTS.get(code, ["p_value"])))
     if code == Classification.NONCAUSAL:
         return [f"No significant link between {x} and {y} ({p_value})."], []
     first, second = (x, y) if result["direction"] >= 0 else (y, x)
@@ -124,7 +131,7 @@ def _dynamics(result: xr.Dataset, _: object) -> Found:
 
 
 _OF_IRF = ["classification", "direction", "delay", "p_value", "explained_variance", "status"]
-_OF_IRF += ["gain", "gain_forward", "gain_backward"]
+_OF_IRF += ["gain", "gain_forward", "gain_backward", "p_forward", "p_backward"]
 
 READERS = {
     "irf": Reader(

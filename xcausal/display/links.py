@@ -8,6 +8,7 @@ import xarray as xr
 from xcausal.display.reading import load, threshold
 from xcausal.display.words import pair_units
 from xcausal.kernels.flags import Link
+from xcausal.kernels.multiplicity import lag_penalties
 from xcausal.labels import PAIR
 
 
@@ -16,6 +17,7 @@ class Edge(NamedTuple):
     effect: Any
     #: ``direct``, ``indirect`` or ``synchronous``.
     kind: str
+    #: Of the tests that show this kind of link.
     p_value: float
     #: The response at its peak, or the Granger causality.
     size: float
@@ -57,13 +59,17 @@ def _edge(pair: xr.Dataset) -> Edge:
     names = pair["cause"].item(), pair["effect"].item()
     if "link" not in pair:
         return Edge(*names, "direct", float(pair["p_value"]), float(pair["granger"]))
-    kind, p_value = Link(int(pair["link"])).name.lower(), float(pair["link_p_value"])
+    kind = Link(int(pair["link"])).name.lower()
     if kind == "synchronous":
-        return Edge(*names, kind, p_value, np.nan)
+        return Edge(*names, kind, float(pair["link_p_value"]), np.nan)
     onset, peak = float(pair["onset_lag"]), float(pair["peak_lag"])
     lag, response = np.ravel(pair["lag"]), np.ravel(pair["response"])
     size, first = (dict(zip(lag, response, strict=True)).get(at, np.nan) for at in (peak, onset))
-    holds = (np.ravel(pair["p_value"]) <= pair.attrs["alpha"]) & (response * first > 0)
+    by_lag = np.ravel(pair["p_value"])
+    # link_p_value may be that of the same step, which says nothing of a direction.
+    shared = by_lag * lag_penalties(int(pair.attrs["max_lag"]))[lag]
+    p_value = float(np.nanmin(shared[lag > 0])) if onset in lag else np.nan
+    holds = (by_lag <= pair.attrs["alpha"]) & (response * first > 0)
     until = onset + np.cumprod(holds[lag > onset]).sum()
     units = pair_units(pair["response"])
     return Edge(*names, kind, p_value, float(size), units, onset, peak, np.sign(first), until)
