@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -106,3 +108,12 @@ def test_a_lead_does_not_borrow_the_p_value_of_the_same_step(faint_lead, names, 
     sentence = result.causal.summary().sentences[0]
     assert sentence.startswith("x leads y")
     assert p_text(float(result[test])) in sentence
+
+
+def test_a_missing_logarithm_comes_with_its_cause_and_its_fix():
+    u = xcausal.datasets.pacific().u
+    few, many = (u.causal.field_response(modes=n).causal.dynamics() for n in (5, 8))
+    advice = "dies out or changes sign.*fewer modes.*finer time step"
+    for result in (many, many.expand_dims(cell=2)):
+        assert re.search(advice, result.causal.summary().sentences[-1])
+    assert "logarithm" not in str(few.causal.summary())

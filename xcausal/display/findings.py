@@ -10,7 +10,7 @@ import xarray as xr
 from xcausal.display.links import edges, lag_span, load_links
 from xcausal.display.reading import load
 from xcausal.display.words import duration, flag_names, number, p_text, step_name, units_text
-from xcausal.kernels.flags import Classification, Status
+from xcausal.kernels.flags import Classification, DynamicsStatus, Status
 
 #: Sentences, and rows of a table.
 Found = tuple[list[str], list[dict[str, Any]]]
@@ -22,6 +22,11 @@ _TESTS: dict[int, list[str]] = {
     Classification.POTENTIALLY_HEN_OR_EGG: ["p_forward", "p_backward"],
 }
 NOT_PROOF = "A lead is necessary for a cause, but is no proof: a common driver can give one too."
+
+NO_LOGARITHM = (
+    "No logarithm means that a mode dies out or changes sign within the lag of the fit, too fast "
+    "for a continuous model. Use fewer modes or variables, a shorter at_lag, or a finer time step."
+)
 
 
 class Reader(NamedTuple):
@@ -112,9 +117,13 @@ def _network(result: xr.Dataset, _: object) -> Found:
     return sentences, rows
 
 
+def dynamics_advice(result: xr.Dataset) -> list[str]:
+    return [NO_LOGARITHM] if (result["status"] == DynamicsStatus.NO_LOGARITHM).any() else []
+
+
 def _dynamics(result: xr.Dataset, _: object) -> Found:
     if failure := _failure(result):
-        return failure, []
+        return [*failure, *dynamics_advice(result)], []
     growth, step = result["optimal_growth"], step_name(result)
     most, lag = float(growth.max()), float(growth.idxmax("lag").item())
     sentence = "No perturbation grows."

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xcausal.display.findings import NOT_PROOF, Found, Reader
+from xcausal.display.findings import NOT_PROOF, Found, Reader, dynamics_advice
 from xcausal.display.reading import a_few_lags, check_regions, field_names, load, parts, threshold
 from xcausal.display.report import Summary
 from xcausal.display.words import class_names, flag_names, p_text, step_name, units_text, with_units
@@ -108,7 +108,7 @@ def _dynamics(result: xr.Dataset, weights: Weights) -> Found:
                 f"period ({step})": _median(mode["period"], swings),
             }
         )
-    return [_coverage(result, weights)], rows
+    return [_coverage(result, weights), *dynamics_advice(result)], rows
 
 
 def _load_field(result: xr.Dataset) -> xr.Dataset:
