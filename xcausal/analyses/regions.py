@@ -16,7 +16,7 @@ from xcausal.labels.geography import Maps, cell_areas, horizontal_dims, map_for,
 from xcausal.labels.masks import REGION
 from xcausal.labels.options import check_count, check_probability, is_number, listing, refuse
 
-#: The clustering holds all the cells at once, at about 15 kB each.
+#: The clustering holds all the cells at once, at about 16 kB each.
 MOST_CELLS = 300_000
 #: Longer series are folded to this length, which keeps a correlation r within (1 − r²) · 0.05.
 FEATURES = 512
@@ -38,7 +38,8 @@ def regions(
     """Find contiguous regions whose cells vary together, for ``response(regions=...)``.
 
     Cells are merged by Ward's method, neighbour with neighbour, on the correlation of their
-    anomalies. Nothing is random: the same data gives the same regions.
+    anomalies. Nothing is random: the same data gives the same regions. The merging holds all the
+    cells at once, at about 16 kB each, outside the memory budget.
 
     Parameters
     ----------
