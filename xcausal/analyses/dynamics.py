@@ -27,6 +27,7 @@ from xcausal.labels import (
 from xcausal.labels.geography import Maps
 from xcausal.labels.lags import DEFAULT_MAX_LAG, LONGEST_LAG
 from xcausal.labels.options import as_names, check_count, refuse
+from xcausal.labels.results import chunked_alike
 from xcausal.labels.units import power, units_of
 
 TABLE = {
@@ -176,7 +177,7 @@ def _fit_field(field: xr.Dataset, at_lag: int, growth_lags: int) -> xr.Dataset:
         best = found.where(known)
         best.attrs = {"long_name": f"{name} of norm 1 that grows most", "units": units_of(pattern)}
         model[f"{name}_optimal_perturbation"] = best
-    return model
+    return chunked_alike(model)
 
 
 def _components(field: xr.Dataset, size: xr.Variable, at_lag: int) -> State:

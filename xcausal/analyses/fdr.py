@@ -10,6 +10,7 @@ from xcausal.kernels.flags import Classification, Link
 from xcausal.kernels.multiplicity import discovery_threshold, lag_penalties
 from xcausal.labels import Dims
 from xcausal.labels.options import as_names, check_probability, listing, refuse
+from xcausal.labels.results import chunked_alike
 
 #: For each analysis, the p-value that stands for one finding, then what else a revision reads.
 _NEEDS: dict[str, tuple[str, ...]] = {
@@ -85,7 +86,8 @@ def fdr(result: xr.Dataset, q: float = 0.05, dim: Dims = None) -> xr.Dataset:
         attrs = {"long_name": "whether the pair survives false-discovery control", "units": "1"}
         revised = {"significant": _described(p_value <= threshold, attrs)}
     revised["fdr_threshold"] = _described(threshold, _THRESHOLD)
-    return result.assign(revised).assign_attrs(fdr_q=float(q), fdr_dim=", ".join(map(str, family)))
+    result = chunked_alike(result.assign(revised))
+    return result.assign_attrs(fdr_q=float(q), fdr_dim=", ".join(map(str, family)))
 
 
 def _revise_maps(result: xr.Dataset, q: float, dim: Dims) -> xr.Dataset:
@@ -107,7 +109,8 @@ def _revise_maps(result: xr.Dataset, q: float, dim: Dims) -> xr.Dataset:
         if result.attrs["analysis"] == "strength":
             kept = xr.where(p_value > threshold, 0, result[name].variable)
             revised[str(name)] = _like(result[name], kept)
-    return result.assign(revised).assign_attrs(fdr_q=q, fdr_dim=", ".join(map(str, dims)))
+    result = chunked_alike(result.assign(revised))
+    return result.assign_attrs(fdr_q=q, fdr_dim=", ".join(map(str, dims)))
 
 
 def _analysis_of(result: xr.Dataset) -> str:

@@ -35,7 +35,7 @@ from xcausal.labels.grid import portable
 from xcausal.labels.merged import TurnCheck, turn_check
 from xcausal.labels.modal import ridge_penalty
 from xcausal.labels.options import check_count, is_number, listing, refuse
-from xcausal.labels.results import text_axis, whole_coordinates
+from xcausal.labels.results import chunked_alike, text_axis, whole_coordinates
 from xcausal.labels.state import check_series
 from xcausal.labels.time_dim import find_time_dim
 from xcausal.labels.units import power, units_of
@@ -145,7 +145,7 @@ def field_response(
     variables_, coords = side_by_side(maps)
     _check_names(among_modes, [*variables_, *coords, *over, *series])
     result = among_modes.assign_coords(whole_coordinates(coords)).assign(variables_)
-    return result.assign_attrs(ridge=float(ridge))
+    return chunked_alike(result).assign_attrs(ridge=float(ridge))
 
 
 def grid_dims(name: str, array: xr.DataArray, common: Common) -> list[Any]:

@@ -12,7 +12,7 @@ from xcausal.execution import Operand
 from xcausal.labels.geography import on_grid
 from xcausal.labels.masks import REGION, as_stack, is_label_mask, stack_names
 from xcausal.labels.options import listing
-from xcausal.labels.results import PAIR
+from xcausal.labels.results import PAIR, chunked_alike
 
 Pattern = xr.DataArray | xr.Dataset | Mapping[str, xr.DataArray | float]
 
@@ -89,7 +89,7 @@ class Field:
         dims -= set(self.data["principal_component"].dims)
         stale = [key for key, c in self.data.coords.variables.items() if not set(c.dims) <= dims]
         result = xr.Dataset(variables, self.data.drop_vars(stale).coords, self.data.attrs | attrs)
-        return result.assign_coords(coords).drop_encoding()
+        return chunked_alike(result.assign_coords(coords).drop_encoding())
 
     def lay(self, what: str, pattern: Pattern) -> tuple[dict[str, xr.Variable], dict[Any, Any]]:
         """Each variable's part of a pattern on its grid, and the coordinates of a stack of them."""

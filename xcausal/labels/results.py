@@ -128,7 +128,23 @@ def label(
         **(attrs or {}),
     }
     stored = {key: _storable(value) for key, value in described.items() if value is not None}
-    return xr.Dataset(variables, whole_coordinates(coords), stored)
+    return chunked_alike(xr.Dataset(variables, whole_coordinates(coords), stored))
+
+
+def chunked_alike(result: xr.Dataset) -> xr.Dataset:
+    """Cut each dimension as the largest variable does, or ``result.chunks`` would raise."""
+    lazy = {key: v for key, v in result.variables.items() if v.chunks is not None and v.size}
+    sides: dict[Hashable, int] = {}
+    # unify_chunks would cut at every variable's edges, and Zarr takes only equal chunks.
+    for key in sorted(lazy, key=lambda key: (key in result.data_vars, lazy[key].size)):
+        sides |= {dim: max(lengths) for dim, lengths in lazy[key].chunksizes.items()}
+    cut = {
+        key: v.copy(deep=False, data=v.data.rechunk([sides[d] for d in v.dims], method="tasks"))
+        for key, v in lazy.items()
+        if v.ndim
+    }
+    coords = {key: cut.pop(key) for key in result.coords if key in cut}
+    return result.assign_coords(coords).assign(cut) if lazy else result
 
 
 def lag_axis(record: Record, first: int = 0, last: int | None = None) -> dict[str, xr.Variable]:
