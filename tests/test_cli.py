@@ -120,6 +120,11 @@ def test_zarr_in_and_out(data):
     assert_written(data.causal.response(["u", "soi"]), "out.zarr")
 
 
+def test_writing_zarr_gives_no_warning(data, recwarn):
+    assert run("response soi.nc u_*.nc -o out.zarr") == 0
+    assert not [str(warning.message) for warning in recwarn]
+
+
 def test_one_name_in_two_files(data):
     data.v.rename("u").to_netcdf("other.nc")
     assert run("irf --x other.nc:u --y u_*.nc:u -o out.nc") == 0

@@ -129,7 +129,9 @@ def _write(result: xr.Dataset, output: Path, overwrite: bool) -> None:
 
 def _report(output: Path, plot: Path | None, overwrite: bool) -> None:
     """Summarise and draw what was written, so that nothing is computed twice."""
-    with xr.open_dataset(output, engine=_engine(output), chunks={}) as result:
+    engine = _engine(output)
+    settings: dict[str, Any] = {"consolidated": False} if engine == "zarr" else {}
+    with xr.open_dataset(output, engine=engine, chunks={}, **settings) as result:
         click.echo(result.causal.summary())
         click.echo(f"Wrote {output}")
         if plot:
