@@ -205,3 +205,16 @@ def test_a_network_survives_saving(rng, tmp_path):
 def test_refusals(rng, options, error, message):
     with pytest.raises(error, match=message):
         patch_field(rng, 100).causal.response(**options)
+
+
+def test_a_field_that_the_mask_misses_is_refused():
+    data, names = xcausal.datasets.pacific(), {"lat": "latitude", "lon": "longitude"}
+    mask = (data.lon > 200).astype(int).broadcast_like(data.lat)
+    state = {"a": data.u, "b": data.v.rename(names), "soi": data.soi}
+    for regions in (mask, {"a": mask}):
+        with pytest.raises(ValueError, match=r"'b' lies along 'latitude', 'longitude'.*rename"):
+            xcausal.response(state, regions=regions)
+    network = xcausal.response(state, regions={"a": mask, "b": mask.rename(names)})
+    assert network.link.shape == (5, 5)
+    state["b"] = state["b"].isel(latitude=0, longitude=[0, 1], drop=True)
+    assert xcausal.response(state, regions=mask, over="longitude").link.shape == (5, 5)

@@ -19,6 +19,7 @@ from xcausal.labels.geography import (
     map_for,
     on_grid,
 )
+from xcausal.labels.grid import spatial_dims
 from xcausal.labels.masks import REGION, read_labels, stack_names
 from xcausal.labels.options import as_names, listing
 from xcausal.labels.units import units_of
@@ -72,6 +73,7 @@ def build_state(
     grids = {name: _averaged_dims(array, masks[name]) for name, array in series.items()}
     averaged = tuple(dict.fromkeys(dim for grid in grids.values() for dim in grid))
     _check_averaged(series, masks, averaged, over, common)
+    _check_no_other_grid(series, grids, (*over, *common.pooled))
     by_cell: dict[str, Any] = fit | {"state_size": 1}
     cells = align(series, common, over=(*averaged, *over), **by_cell)
     means = dict(cells.series)
@@ -128,6 +130,22 @@ def _check_averaged(
             raise ValueError(f"regions has no mask for {name!r}. Add one, or leave {name!r} out.")
         if any(np.issubdtype(array[d].dtype, np.datetime64) for d in averaged if d in array.dims):
             raise ValueError("regions must not vary in time. Pick one step with .isel().")
+
+
+def _check_no_other_grid(
+    series: dict[str, xr.DataArray], grids: dict[str, list[Any]], joined: tuple[str, ...]
+) -> None:
+    """A field that its mask misses would pass for an index, and turn the network into a map."""
+    masked = [dim for name, grid in grids.items() for dim in spatial_dims(series[name], grid)]
+    known = {*joined, *(dim for name in series if grids[name] for dim in series[name].dims)}
+    for name, array in series.items():
+        if masked and (own := spatial_dims(array, set(array.dims) - known)):
+            raise ValueError(
+                f"regions averages over {listing(dict.fromkeys(masked))}, and {name!r} lies along "
+                f"{listing(own)}, so it would not be averaged. If the grids are the same, give "
+                f"them the same names with .rename(). If not, give each variable its own mask, as "
+                f"in regions={{{name!r}: mask, ...}}, or join these cells to the state with over=."
+            )
 
 
 def _region_means(

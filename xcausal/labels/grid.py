@@ -39,7 +39,10 @@ def match_grids(
         matched[name] = array
         layouts.setdefault(frozenset(dims), name)
     for (dims_a, a), (dims_b, b) in combinations(layouts.items(), 2):
-        own_a, own_b = _spatial(series[a], dims_a - dims_b), _spatial(series[b], dims_b - dims_a)
+        own_a, own_b = (
+            spatial_dims(series[a], dims_a - dims_b),
+            spatial_dims(series[b], dims_b - dims_a),
+        )
         if own_a and own_b:
             raise ValueError(
                 f"{a!r} has the dimensions {listing(own_a)} and {b!r} has {listing(own_b)}, so "
@@ -133,7 +136,7 @@ def _is_place(key: Hashable, coord: xr.Variable) -> bool:
     )
 
 
-def _spatial(array: xr.DataArray, dims: Collection[Hashable]) -> list[Hashable]:
+def spatial_dims(array: xr.DataArray, dims: Collection[Hashable]) -> list[Hashable]:
     """Those of ``dims`` that span a grid."""
     coords = array.coords.variables
     placed = {dim for key, coord in coords.items() if _is_place(key, coord) for dim in coord.dims}
