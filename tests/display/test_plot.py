@@ -1,4 +1,5 @@
 import io
+import re
 
 import cartopy.crs as crs
 import matplotlib.pyplot as plt
@@ -153,3 +154,18 @@ def test_mistakes_name_their_fix_and_leave_no_figure(known_map):
     with pytest.raises(ValueError, match=r"along member.*isel\(member=0\)"):
         known_map.expand_dims(member=40).causal.plot()
     assert not plt.get_fignums()
+
+
+def test_the_advice_for_a_rebuilt_map_works_as_typed(known, known_map):
+    rebuilt = known_map.causal.rebuild(known)
+    with pytest.raises(ValueError, match="this one has 12") as caught:
+        rebuilt.causal.plot()
+    one_cell, one_step = re.findall(r"\.isel\(.*?\)\.causal\.plot\(.*?\)", str(caught.value))
+    assert len(eval(f"rebuilt{one_cell}").axes[0].lines) == 2
+    assert eval(f"rebuilt{one_step}").axes[0].get_title("left") == "Fitted"
+
+
+@pytest.mark.parametrize("name", ["x", "y"])
+def test_one_variable_has_no_pair_to_draw(known, name):
+    with pytest.raises(ValueError, match=f"has only '{name}'. Analyse two or more"):
+        known[name].causal.granger().causal.plot()

@@ -127,7 +127,13 @@ def dynamics_curves(result: xr.Dataset, canvas: Canvas) -> list[Axes]:
 def rebuilt_curves(result: xr.Dataset, canvas: Canvas) -> list[Axes]:
     """The fitted series over the observed one, with one panel for each cell."""
     time, *dims = result["fitted"].dims
-    check_count(count := prod(result.sizes[dim] for dim in dims), dims, len(LINES))
+    if (count := prod(result.sizes[dim] for dim in dims)) > len(LINES):
+        first = ", ".join(f"{dim}=0" for dim in dims)
+        raise ValueError(
+            f"A rebuild is drawn against time, for up to {len(LINES)} series, and this one has "
+            f"{count:,}. Select one with .isel({first}).causal.plot(), or map one step with "
+            f".isel({time}={result.sizes[time] // 2}).causal.plot('fitted')."
+        )
     result, axes = load(result, ["fitted"], ["observed"]), canvas.panels(count, [8], 2.6)
     stamps = result[time]
     if isinstance(result.get_index(time), xr.CFTimeIndex):

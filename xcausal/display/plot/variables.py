@@ -46,6 +46,12 @@ _BETWEEN = {"link", "link_p_value", "onset_lag", "granger", "transfer_entropy"}
 
 def layers_of(result: xr.Dataset, name: str) -> list[Layer]:
     """One layer, or one for each pair if there are cells to map."""
+    if name in _BETWEEN and (result["cause"] == result["effect"]).all():
+        raise ValueError(
+            f"{name!r} is about pairs of different variables, and this result has only "
+            f"{result['cause'].item()!r}. Analyse two or more, or select a cause and an effect "
+            "that differ."
+        )
     if not (set(PAIR) <= set(result[name].dims) and cell_dims(result[name])):
         # A field's optimal perturbation starts with the user's name, which stays as typed.
         words = "Optimal perturbation" if "optimal_pert" in name else name.replace("_", " ")
@@ -55,8 +61,6 @@ def layers_of(result: xr.Dataset, name: str) -> list[Layer]:
         for pair in parts(result, PAIR)
         if name not in _BETWEEN or pair.cause.item() != pair.effect.item()
     }
-    if not pairs:
-        raise ValueError(f"{name!r} needs a cause and an effect that differ. Draw another kind.")
     return [_layer(pair, name, title) for title, pair in pairs.items()]
 
 
