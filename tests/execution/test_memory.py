@@ -163,3 +163,23 @@ def test_a_result_too_large_for_memory_is_refused_unless_lazy():
         map_tiles(products, along_time(x, x), outputs, cell_bytes=1)
     few = x.isel(cell=slice(10**4)).chunk()
     assert map_tiles(products, along_time(few, few), outputs, cell_bytes=1)["head"].nbytes == 4e11
+
+
+@pytest.mark.parametrize("chunks", [None, {"time": 20}])
+def test_a_field_that_the_runs_share_is_neither_loaded_nor_copied(tmp_path, chunks, monkeypatch):
+    field, index = noise(1, time=600, lat=100, lon=100), noise(2, time=600, member=4)
+    field.to_dataset(name="x").to_netcdf(tmp_path / "x.nc")
+    options, results = {"pool": "member", "max_lag": 1}, []
+    expected = xcausal.response({"x": field[:, :2].expand_dims(member=4), "y": index}, **options)
+    monkeypatch.setattr("xcausal.execution.job.BATCH_BYTES", 2 * 2**20)
+    # The temporary file has room for one copy.
+    usage = shutil.disk_usage(".")._replace(free=1.5 * field.nbytes)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    with (
+        xr.open_dataset(tmp_path / "x.nc", chunks=chunks) as data,
+        dask.config.set({"xcausal.memory": "6MB", "num_workers": 1}),
+    ):
+        state = {"x": data.x, "y": index}
+        peak = peak_bytes(lambda: results.append(xcausal.response(state, **options).compute()))
+    assert peak < 0.7 * field.nbytes
+    xr.testing.assert_allclose(results[0].isel(lat=slice(2)), expected)

@@ -256,7 +256,7 @@ def _among_modes(
     *pool, time = core = record.operands[0].core[-len(common.pooled) - 1 :]
     slots = timeline.slots[0]
     stamps = np.argsort(slots)[np.count_nonzero(slots < 0) :]
-    sizes = {dim: record.operands[0].variable.sizes[dim] for dim in pool}
+    sizes = {dim: record.operands[0].core_sizes[dim] for dim in pool}
     components = components.unstack(row=sizes | {time: timeline.steps}).isel({time: slots[stamps]})
 
     owners = [name for name, count in counts.items() for _ in range(count)]

@@ -189,7 +189,7 @@ def _region_means(
     means = _ratio(sums["anomaly"], sums["area"]) + _ratio(sums["level"], sums["whole_area"])
     # Stamps outside the common period have the slot -1 and are left out again later.
     means = means.isel({time: on_axis["timeline"].slots[0]})
-    means = means.unstack({"run of": {dim: operand.variable.sizes[dim] for dim in pool}})
+    means = means.unstack({"run of": {dim: operand.core_sizes[dim] for dim in pool}})
     kept = array.drop_vars([k for k, c in array.coords.items() if set(c.dims) & set(grid)]).coords
     dims = [REGION if dim == "mean of" else dim for dim in means.dims]
     return xr.DataArray(means.data, kept, dims, attrs=array.attrs).assign_coords(names)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,17 @@ class Operand:
     core: tuple[Hashable, ...]
     #: Whether an earlier pass, on which this one waits, reads the same data.
     second_pass: bool = False
+    #: The core dimensions that the variable lacks. Each block is broadcast along them.
+    repeats: Mapping[Hashable, int] = field(default_factory=dict)
+
+    @property
+    def core_sizes(self) -> dict[Hashable, int]:
+        sizes = {**self.variable.sizes, **self.repeats}
+        return {dim: sizes[dim] for dim in self.core}
+
+    @property
+    def stored_core(self) -> tuple[Hashable, ...]:
+        return tuple(dim for dim in self.core if dim not in self.repeats)
 
     @property
     def cell_sizes(self) -> dict[Hashable, int]:
@@ -32,7 +43,7 @@ class Operand:
     def series_bytes(self) -> int:
         """The size of one cell's input."""
         sizes = self.variable.sizes
-        return math.prod(sizes[dim] for dim in self.core) * self.variable.dtype.itemsize
+        return math.prod(sizes[dim] for dim in self.stored_core) * self.variable.dtype.itemsize
 
 
 @dataclass(frozen=True)

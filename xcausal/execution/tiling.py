@@ -68,7 +68,7 @@ def _move(operand: Operand, tiling: dict[Hashable, tuple[int, ...]]) -> Move:
     else:
         array = variable.data
     cell_axes = {dim: variable.get_axis_num(dim) for dim in tiling if dim in operand.cell_sizes}
-    return Move(array, target, variable.get_axis_num(operand.core), cell_axes)
+    return Move(array, target, variable.get_axis_num(operand.stored_core), cell_axes)
 
 
 def _within_budget(moves: Mapping[Move, Operand], scheduler: Scheduler) -> dict[Move, da.Array]:

@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import dask
+import numpy as np
 import xarray as xr
 from dask.utils import format_bytes
 
@@ -38,6 +41,7 @@ def map_tiles(
     dict of xarray.Variable
         Each has dimensions (*output dims, *cell dims).
     """
+    kernel = _repeating(kernel, operands)
     job = Job(kernel, outputs, cell_sizes(operands), _layouts(operands), cell_bytes)
     return _evaluate(job, operands)
 
@@ -58,12 +62,31 @@ def sum_tiles(
     The cell dimensions in ``keep`` are not summed: the cells of a batch share one position along
     them, and each result has dimensions (*output dims, *kept dims).
     """
+    kernel = _repeating(kernel, operands)
     job = SumJob(kernel, outputs, cell_sizes(operands), _layouts(operands), cell_bytes, tuple(keep))
     return _evaluate(job, operands)
 
 
 def _layouts(operands: Sequence[Operand]) -> list[Layout]:
-    return [(operand.variable.dims, tuple(operand.core)) for operand in operands]
+    return [(operand.variable.dims, operand.stored_core) for operand in operands]
+
+
+def _repeating(kernel: Kernel, operands: Sequence[Operand]) -> Kernel:
+    """Broadcast batch by batch. On the whole input that would load it, or move every copy."""
+    if not any(operand.repeats for operand in operands):
+        return kernel
+    axes = [tuple(1 + o.core.index(dim) for dim in o.repeats) for o in operands]
+    return partial(_broadcast, kernel, axes, [tuple(o.core_sizes.values()) for o in operands])
+
+
+def _broadcast(
+    kernel: Kernel, axes: list[tuple[int, ...]], shapes: list[tuple[int, ...]], *blocks: np.ndarray
+) -> Mapping[str, Any]:
+    views = [
+        np.broadcast_to(np.expand_dims(block, new), (len(block), *shape)) if new else block
+        for block, new, shape in zip(blocks, axes, shapes, strict=True)
+    ]
+    return kernel(*views)
 
 
 def _evaluate(job: Job, operands: Sequence[Operand]) -> dict[str, xr.Variable]:

@@ -191,8 +191,7 @@ def _refuse_twice_monthly(axis: Axis, check: TurnCheck) -> None:
 def _operand(
     array: xr.DataArray, over: tuple[str, ...], runs: dict[str, int], time: Any
 ) -> Operand:
-    variable = array.variable.to_base_variable()
-    if not set(runs) <= set(variable.dims):
-        # A series that all the runs share, such as a forcing.
-        variable = variable.set_dims({**runs, **variable.sizes})
-    return Operand(variable, (*(dim for dim in over if dim in array.dims), *runs, time))
+    core = (*(dim for dim in over if dim in array.dims), *runs, time)
+    # All the runs may share a series, such as a forcing.
+    shared: dict[Hashable, int] = {dim: n for dim, n in runs.items() if dim not in array.dims}
+    return Operand(array.variable.to_base_variable(), core, repeats=shared)
