@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcausal.kernels.cells import Results
+from xcausal.kernels.cycles import slow_harmonics
 from xcausal.kernels.ensemble import state_design_effects
 from xcausal.kernels.flags import Status
 from xcausal.kernels.jit import Floats, Integers, Mask
@@ -85,7 +86,8 @@ def _standardised_response(
     # Removing a mean and a trend takes out the slowest part of the noise, and R falls short by
     # (I - R) times this. The full first-order term would cover 98%, and more near a unit root.
     slow = powers @ noise.covariance @ powers.swapaxes(1, 2) @ precision[:, 1].copy()
-    shortfall = 0.75 * trend * np.clip((1 - radius) * dof[:, 1] / 20, 0, 1)
+    spent_on_slow = trend + slow_harmonics(timeline, radius) / tile.samples.min(axis=1)
+    shortfall = 0.75 * spent_on_slow * np.clip((1 - radius) * dof[:, 1] / 20, 0, 1)
     results = response_errors(
         response, precision, moments, noise, slow * shortfall[:, None, None], trend, dof
     )
