@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import xcausal
-from tests.benchmarks.cases import common_driver, irf_of, monthly, share
+from tests.benchmarks.cases import common_driver, integrated_driver, irf_of, monthly, share
 from tests.benchmarks.climate_systems import CLIMATE_SYSTEMS, with_gaps
 from tests.benchmarks.systems import NONE, SYSTEMS
 
@@ -38,8 +38,9 @@ def test_the_far_tail_of_the_p_value_holds(kind):
     assert (result.p_value < 0.001).sum() <= 10
 
 
-def test_a_control_explains_a_common_driver_away():
-    x, y, z = common_driver(np.random.default_rng(3), 200, 600)
+@pytest.mark.parametrize("driven", [common_driver, integrated_driver])
+def test_a_control_explains_a_common_driver_away(driven):
+    x, y, z = driven(np.random.default_rng(3), 200, 600)
     assert share(irf_of(x, y).classification, NONE) < 0.05
     assert share(irf_of(x, y, controls=monthly(z)).classification, NONE) > 0.9
 

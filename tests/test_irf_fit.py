@@ -180,6 +180,11 @@ def test_bootstrap_bounds_cover_the_truth():
     assert (result.irf_lower.sel(lag=LAGS[g.argmax()]) > 0).all()
 
 
+def test_bootstrap_bounds_of_unrelated_series_hold_a_gain_of_zero():
+    result = irf_of(*np.random.default_rng(7).normal(size=(2, 100, 600)), bootstrap=50)
+    assert ((result.gain_lower <= 0) & (result.gain_upper >= 0)).mean() > 0.9
+
+
 def test_bootstrap_bounds_depend_on_the_seed_alone(pair):
     x, y = map(monthly, pair)
     upper = xcausal.irf(x, y, bootstrap=30).irf_upper

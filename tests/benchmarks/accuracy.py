@@ -17,6 +17,7 @@ from tests.benchmarks.cases import (
     common_driver,
     convolved,
     forced_runs,
+    integrated_driver,
     irf_of,
     markov,
     monthly,
@@ -102,10 +103,11 @@ def pooled(rng):
 
 
 def controls(rng):
-    x, y, z = common_driver(rng, PAIRS, 600)
-    for name, given in (("without", ()), ("with", monthly(z))):
-        found = irf_of(x, y, controls=given).classification
-        row(f"% noncausal {name} the driver", percent(share(found, NONE)))
+    row("driver", "% noncausal without it", "with it")
+    for driven in (common_driver, integrated_driver):
+        x, y, z = driven(rng, PAIRS, 600)
+        found = (irf_of(x, y, controls=given).classification for given in ((), monthly(z)))
+        row(driven.__name__, *(percent(share(flags, NONE)) for flags in found))
 
 
 def smoothing(rng):
@@ -166,6 +168,9 @@ def bootstrap(rng):
                 (result[f"{v}_lower"] <= t) & (t <= result[f"{v}_upper"]) for v, t in truths.items()
             ]
             row(name, noise, *(percent(h.mean()) for h in (hit[0], hit[0][g.argmax()], *hit[1:])))
+    result = irf_of(*rng.normal(size=(2, PAIRS, 600)), bootstrap=200)
+    hit = [(result[f"{v}_lower"] <= 0) & (result[f"{v}_upper"] >= 0) for v in ("irf", "gain")]
+    row("none", 0, percent(hit[0].mean()), "", percent(hit[1].mean()), "", "", "")
 
 
 def responses(rng):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import lfilter
 
 import xcausal
 from tests.benchmarks.systems import ar
@@ -68,6 +69,15 @@ def common_driver(rng, n, steps):
     """x and y, which follow z at lags 2 and 7 and share nothing else, and z."""
     z = ar(rng, n, steps + 7, 0.8)
     return z[:, 5:-2] + ar(rng, n, steps, 0.5), z[:, :-7] + ar(rng, n, steps, 0.7), z[:, 7:]
+
+
+def integrated_driver(rng, n, steps, memory=0.95):
+    """The same, where x and y add up z for longer than any usual ``max_lag``, with little noise."""
+    z = ar(rng, n, steps + 200, 0.7)
+    store = lfilter([1], [1, -memory], z)
+    store /= store.std()
+    x, y = (part + 0.2 * ar(rng, n, steps, 0.6) for part in (store[:, 200:], store[:, 198:-2]))
+    return x, y, z[:, 200:]
 
 
 def forced_runs(rng, cells, runs, steps, size, memory):

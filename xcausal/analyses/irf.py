@@ -113,7 +113,8 @@ def irf(
     side
         ``"past"`` fits lags from 0 on only.
     controls
-        Suspected common drivers, which are held fixed at lags 0 to ``max_lag``.
+        Suspected common drivers, which are held fixed at lags 0 to ``max_lag``. The class also
+        allows for an effect that dies away more slowly than that.
     bootstrap, seed
         The number of resamples for bounds on g, the gain and the lags, and their random seed.
     solver, constraints

@@ -18,7 +18,7 @@ from xcausal.kernels.regression import Reduced, Regression, residuals
 
 BOUNDED = ("irf", "gain", "mean_lag", "median_lag", "delay")
 #: Resamples grow from a fit with this share of the smoothing, so that they show what it flattens.
-PILOT_SMOOTHING = 0.01
+PILOT_SMOOTHING = 1e-4
 
 
 def bounds(
@@ -40,6 +40,12 @@ def bounds(
         for end in ("lower", "upper")
     }
     gram, cross, _, count = reduced.equations
+
+    def reaches(cell: int, pilot_cross: Floats, noise: Floats) -> Results:
+        pilot, known = refit(cell, pilot_cross[None], PILOT_SMOOTHING)
+        _, resampled = refit(cell, _of(gram, cell) @ pilot[0] + noise, 1.0)
+        return {name: _reach(resampled[name] - known[name], options.alpha) for name in BOUNDED}
+
     for cell in np.flatnonzero(np.isfinite(g).all(axis=1)).tolist():
         scores = _block_scores(regression, cell, rest[cell], length, blocks)
         size = g.shape[1]
@@ -49,10 +55,13 @@ def bounds(
         scores[used] -= scores.sum(axis=0) / max(used.sum(), 1)
         fitted = len(regression.offset) - (g[cell] == 0).sum()
         scores *= math.sqrt(count[cell] / max(count[cell] - fitted, 1))
-        pilot, known = refit(cell, cross[cell][None], PILOT_SMOOTHING)
-        _, resampled = refit(cell, _of(gram, cell) @ pilot[0] + flips @ scores, 1.0)
+        noise = flips @ scores
+        detailed = reaches(cell, cross[cell], noise)
+        # The signs turn noise into weight only where the true g is 0, which a fit hides.
+        clear = abs(results["irf"][cell]) > detailed["irf"]
+        sparse = reaches(cell, _of(gram, cell) @ (g[cell] * clear), noise)
         for name in BOUNDED:
-            reach = _reach(resampled[name] - known[name], options.alpha)
+            reach = np.fmax(detailed[name], sparse[name])
             found[f"{name}_lower"][cell] = results[name][cell] - reach
             found[f"{name}_upper"][cell] = results[name][cell] + reach
     return found

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from xcausal.kernels.bootstrap import bounds
 from xcausal.kernels.cells import Results, select, stack_seasons, where_usable
 from xcausal.kernels.classify import Series, Setting, classify, whitened
-from xcausal.kernels.controls import without_controls
+from xcausal.kernels.controls import describe_controls, without_controls
 from xcausal.kernels.flags import Classification, Status
 from xcausal.kernels.gaps import fill_short_gaps
 from xcausal.kernels.innovations import PARTS_OF_YEAR
@@ -72,16 +72,15 @@ def _estimate(tiles: list[Tile], rows: Mask, timeline: Timeline, options: IrfOpt
     pair = [(tile.values[:, 0], full[:, 0]) for tile, full in zip((x, y), filled, strict=False)]
     rests: list[Floats] = []
     if controls:
-        held = _side_by_side(filled[2:])
-        guessed = np.isnan(_side_by_side([tile.values for tile in controls])) & ~np.isnan(held)
-        rests = [
-            without_controls(tile.values[:, 0], held, guessed, max_lag, season)
-            for tile, season in ((x, np.ones_like(rows)), (y, rows))
-        ]
+        observed = _side_by_side([tile.values for tile in controls])
+        held = describe_controls(observed, _side_by_side(filled[2:]), timeline)
+        x_rest, x_columns = without_controls(x.values[:, 0], held, max_lag, np.ones_like(rows))
+        y_rest, y_columns = without_controls(y.values[:, 0], held, max_lag, rows)
+        rests, columns = [x_rest, y_rest], np.maximum(x_columns, y_columns)
         pair = [(rest, fill_short_gaps(rest)) for rest in rests]
         in_season = np.maximum((~np.isnan(target) & rows).sum(axis=1), 1)
-        spent = spent + len(controls) * (max_lag + 1) / np.minimum(x.samples[:, 0], in_season)
-        target = np.where(np.isnan(rests[1]), np.nan, target)
+        spent = spent + columns / np.minimum(x.samples[:, 0], in_season)
+        target = np.where(np.isnan(y_rest), np.nan, target)
 
     regression = regress(_side_by_side([filled[0], *filled[2:]]), target, rows, max_lag, -lags[0])
     count, part_of_year = regression.equations.samples, _part_of_year(timeline)
@@ -177,6 +176,11 @@ def _fit(
     signs = demands.signs[weights.choice]
     for name in ("irf_lower", "irf_upper"):
         results[name][signs * results[name] < 0] = 0
+    # Where the test could not rule out g = 0, neither may the bounds.
+    unlinked = classes == Classification.NONCAUSAL
+    for name in ("irf", "gain"):
+        for end, toward_zero in (("lower", np.minimum), ("upper", np.maximum)):
+            results[f"{name}_{end}"][unlinked] = toward_zero(results[f"{name}_{end}"][unlinked], 0)
     return results
 
 

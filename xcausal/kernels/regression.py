@@ -64,6 +64,27 @@ def regress(predictors: Floats, y: Floats, wanted: Mask, max_lag: int, future: i
     return Regression(equations, means, target_mean, predictors, target, rows, variable, offset)
 
 
+def with_columns(regression: Regression, extra: Floats) -> Regression:
+    """The regression with (cell, variable, time) series added, each at the start of the window."""
+    (gram, cross, squares, count), rows = regression.equations, regression.rows[:, None]
+    # If the cells share their Gram matrix, they share their rows.
+    rows, samples = rows[: len(gram)], np.maximum(count[: len(gram), None], 1)
+    means = (extra * rows).sum(axis=2) / samples
+    centred = (extra - means[..., None]) * rows
+    products = lagged_products(regression.predictors, centred, regression.offset.max() + 1)
+    mixed = products[:, regression.offset, regression.variable]
+    gram = np.block([[gram, mixed], [mixed.swapaxes(1, 2), centred @ centred.swapaxes(1, 2)]])
+    cross = np.hstack([cross, (centred @ regression.target[..., None])[..., 0]])
+    added = regression.predictors.shape[1] + np.arange(extra.shape[1])
+    return regression._replace(
+        equations=Equations(gram, cross, squares, count),
+        column_means=np.hstack([regression.column_means, means]),
+        predictors=np.hstack([regression.predictors, extra]),
+        variable=np.concatenate([regression.variable, added]),
+        offset=np.concatenate([regression.offset, 0 * added]),
+    )
+
+
 class Reduced(NamedTuple):
     """The equations of the leading columns, once the others have explained all that they can."""
 

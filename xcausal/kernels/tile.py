@@ -216,6 +216,15 @@ def standardise(placed: Placed, timeline: Timeline) -> Tile:
     return Tile(values, scale, level, status, rows, count, removed / steps, trend / steps, flat)
 
 
+def without_climate(values: Floats, timeline: Timeline) -> Floats:
+    """The anomalies of (cell, variable, time) series that were made from a tile, in their place."""
+    by_run = values.reshape(*values.shape[:2], timeline.runs, _stride(timeline))
+    spans = np.empty((*values.shape[:2], 2), np.intp)
+    _survey(by_run, spans, *np.empty((2, *values.shape[:2])))
+    remove_climate(by_run.reshape(-1, *by_run.shape[2:]), spans.reshape(-1, 2), timeline)
+    return values
+
+
 @compiled
 def _normalise(
     values: Floats, count: Floats, mean: Floats, root_mean_square: Floats, divide: bool
