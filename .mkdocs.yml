@@ -24,6 +24,7 @@ nav:
       - command-line.md
   - Background:
       - methods.md
+      - classes.md
       - papers.md
       - benchmarks.md
       - comparison.md

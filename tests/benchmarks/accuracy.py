@@ -202,7 +202,7 @@ def responses(rng):
     row("chain without its middle: % caught", percent((hidden < 0.05).mean()))
     for kind, (truth, make) in KINDS.items():
         if truth == NONE:
-            result = xcausal.response(state(np.stack(make(rng, 2 * PAIRS, 600), axis=1)))
+            result = xcausal.response(state(np.stack(make(rng, 10 * PAIRS, 600), axis=1)))
             row(f"% false lagged links: {kind}", percent(result.onset_lag[0, 1].notnull().mean()))
 
 
