@@ -13,6 +13,8 @@ from xcausal.kernels.linalg import add_scaled, dot, fill, set_scaled
 
 #: Enough for two annual cycles of monthly data.
 MAX_ORDER = 26
+#: The search ends when this many more lags, a year of months and one, have brought nothing.
+PATIENCE = 13
 
 
 @inner
@@ -70,6 +72,8 @@ def fit_autoregression(series: Floats, edges: Integers, work: Floats, filters: F
         criterion += pairs * math.log(1 - reflection**2) + 2
         if criterion < best:
             order, best = p, criterion
+        elif p >= order + PATIENCE:
+            break
     return order
 
 

@@ -123,7 +123,7 @@ def _lone_gaps(x: Series, y: Series, cells: Mask) -> Mask:
     """(cell, time): where, in these cells, one series was filled and the other observed."""
     lone = np.zeros((1, 1), bool)
     for one, other in ((x, y), (y, x)):
-        if one.filled is not one.observed:
+        if not np.may_share_memory(one.filled, one.observed):
             guessed = np.isnan(one.observed) & ~np.isnan(one.filled)
             lone = lone | (guessed & ~np.isnan(other.observed) & cells[:, None])
     return lone

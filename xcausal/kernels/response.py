@@ -93,7 +93,6 @@ def _standardised_response(
     )
     converges = (radius < UNIT_ROOT) & (not seasonal)
     results |= {
-        "response": response,
         "degree": np.where(converges[:, None, None], powers - np.eye(size), np.nan),
         "degree_sum": np.einsum("clkj->ckj", response) - np.eye(size),
         "spectral_radius": radius,

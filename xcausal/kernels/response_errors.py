@@ -41,7 +41,7 @@ def response_errors(
     spent_on_trend: Floats,
     dof: Floats,
 ) -> Results:
-    """``standard_error``, ``p_value`` and ``correlation``, each (cell, lag, effect, cause).
+    """R with its ``standard_error``, ``p_value`` and ``correlation``, as (cell, lag, k, j).
 
     The bias of R is −(I − R) times the (cell, k, j) ``shortfall``.
     """
@@ -50,7 +50,8 @@ def response_errors(
     else:
         starts = noise.starts[:, None].astype(float)
         overlap = np.ascontiguousarray(lagged_products(starts, starts, dof.shape[1])[:, :, 0, 0])
-    r, precision = entries_first(response), entries_first(precision)
+    r, inverse = entries_first(response), np.ascontiguousarray(precision[:, 0])
+    unique = np.ascontiguousarray(np.einsum("cljj->cjl", precision) / dof[:, None])
     spread = entries_first(multiply(response, noise.covariance[:, None]))
     error = entries_first(multiply(response, shortfall[:, None]))
     residual, correlation = np.array(moments.end.transpose(2, 0, 1), order="C"), np.empty_like(r)
@@ -61,7 +62,8 @@ def response_errors(
     _errors(
         r,
         spread,
-        precision,
+        inverse,
+        unique,
         residual,
         overlap,
         dof,
@@ -71,7 +73,12 @@ def response_errors(
         error,
         p_value,
     )
-    results = {"standard_error": error, "p_value": p_value, "correlation": correlation}
+    results = {
+        "response": r,
+        "standard_error": error,
+        "p_value": p_value,
+        "correlation": correlation,
+    }
     return {name: entries_last(values) for name, values in results.items()}
 
 
@@ -102,7 +109,8 @@ def _fit_quality(
 def _errors(
     response: Floats,
     spread: Floats,
-    precision: Floats,
+    inverse: Floats,
+    unique: Floats,
     residual: Floats,
     overlap: Floats,
     dof: Floats,
@@ -112,20 +120,22 @@ def _errors(
     error: Floats,
     p_value: Floats,
 ) -> None:
-    """``spread`` is R times the noise covariance. On entry ``error`` is R times ``shortfall``."""
+    """``spread`` is R times the noise covariance, and on entry ``error`` is R times ``shortfall``.
+
+    ``inverse`` is C(0)⁻¹, and ``unique`` its diagonal at each lag over the degrees of freedom.
+    """
     size, _, cells, lags = response.shape
-    w, unique = np.empty((size, lags)), np.empty((size, lags))
+    w = np.empty((size, lags))
     inflation, prompt, work = np.empty((size, lags)), np.empty(lags), np.empty((size + 1, lags))
     for cell in range(cells):
         for j in range(size):
             # (C(0)⁻¹ R(h))[j, j] / C(0)⁻¹[j, j], times the share of rows that lie h apart.
             fill(w[j], 0.0)
-            weight = 1 / (precision[j, j, cell, 0] * overlap[cell, 0])
+            weight = 1 / (inverse[cell, j, j] * overlap[cell, 0])
             for k in range(size):
-                add_scaled(w[j], precision[k, j, cell, 0] * weight, response[k, j, cell])
+                add_scaled(w[j], inverse[cell, k, j] * weight, response[k, j, cell])
             for t in range(lags):
                 w[j, t] *= overlap[cell, t]
-                unique[j, t] = precision[j, j, cell, t] / dof[cell, t]
         for k in range(size):
             _inflation(
                 response[k], spread[k], cell, w, noise.memory[cell, k], work, inflation, prompt
@@ -140,7 +150,7 @@ def _errors(
                 spurious = 1 + min(spent_on_trend[cell] * memory**2 / max(1 - memory, 1e-9), 0.5)
                 for t in range(1, lags):
                     loud = spurious * (steady + passing * prompt[t])
-                    variance = inflation[j, t] * loud * residual[k, cell, t] * unique[j, t]
+                    variance = inflation[j, t] * loud * residual[k, cell, t] * unique[cell, j, t]
                     deviation[t] = math.sqrt(variance + (deviation[t] - short) ** 2)
                 for t in range(1, lags):
                     score[t] = normal_score(abs(r[t]) / deviation[t], dof[cell, t], heavy)
