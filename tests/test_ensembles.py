@@ -67,3 +67,26 @@ def test_unrelated_forced_fields_do_not_answer_a_perturbation():
         field = xcausal.field_response({"a": a, "b": b}, modes=3, max_lag=4, pool="member")
         alarms.append(field.causal.perturb({"a": shapes[0, 0]}).b_p_value[1:] <= 0.05)
     assert 0.01 < np.mean(alarms) < 0.1
+
+
+@pytest.mark.parametrize("padding", [{"member": range(30)}, {"time": range(400)}])
+def test_empty_runs_and_steps_change_nothing(padding):
+    rng = np.random.default_rng(3)
+    data = xr.Dataset({name: forced_runs(rng, 20, 5, 60, size=1, memory=0.8) for name in "xy"})
+    data = data.assign_coords(member=range(5), time=range(60))
+    options = {"pool": "member", "max_lag": 6}
+    for analyse in (
+        lambda d: d.causal.irf("x", "y", **options),
+        lambda d: d.causal.response(**options),
+    ):
+        found, wanted = analyse(data.reindex(padding)), analyse(data)
+        np.testing.assert_allclose(found.p_value, wanted.p_value, rtol=1e-6)
+
+
+def test_a_cell_of_short_runs_beside_one_of_long_runs_is_as_alone():
+    data = forced_runs(np.random.default_rng(4), 2, 5, 300, size=1, memory=0.8)
+    data[0, :, 60:] = np.nan
+    together = xcausal.response(data, pool="member", max_lag=6).response
+    for cell in range(2):
+        alone = xcausal.response(data[cell], pool="member", max_lag=6).response
+        np.testing.assert_allclose(together.isel(cell=cell), alone, atol=1e-10)

@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
 import xcausal
@@ -183,6 +184,14 @@ def test_bootstrap_bounds_cover_the_truth():
 def test_bootstrap_bounds_of_unrelated_series_hold_a_gain_of_zero():
     result = irf_of(*np.random.default_rng(7).normal(size=(2, 100, 600)), bootstrap=50)
     assert ((result.gain_lower <= 0) & (result.gain_upper >= 0)).mean() > 0.9
+
+
+def test_bootstrap_bounds_ignore_empty_steps_around_the_record():
+    rng = np.random.default_rng(7)
+    x, y = (xr.DataArray(row, {"time": range(100, 300)}) for row in rng.normal(size=(2, 200)))
+    y, options = y + x.roll(time=2), {"bootstrap": 30, "max_lag": 5}
+    padded = xcausal.irf(*(each.reindex(time=range(2000)) for each in (x, y)), **options)
+    np.testing.assert_allclose(padded.irf_upper, xcausal.irf(x, y, **options).irf_upper, atol=1e-8)
 
 
 def test_bootstrap_bounds_depend_on_the_seed_alone(pair):

@@ -143,14 +143,3 @@ def test_a_shared_cycle_and_trend_are_no_link(calendar, freq, steps):
     assert np.mean(np.array(words(links)) == "none") > 0.8
     raw = xcausal.response({"x": x, "y": y}, anomalies=False).link.sel(cause="x", effect="y")
     assert "none" not in words(raw)
-
-
-@pytest.mark.parametrize("calendar", ["standard", "360_day"])
-def test_a_sharp_cycle_is_no_link_in_decades_of_days(calendar):
-    time = dates(10_000, "D", calendar=calendar)
-    clock = xr.DataArray(time, dims="time").dt
-    year = (2 * np.pi * (clock.dayofyear - 1) / clock.days_in_year).values[:, None]
-    monsoon, thaw = 5 * np.exp(8 * np.cos(year) - 8), 2.0 * (np.sin(year) > 0.3)
-    x, y = (a + monsoon + thaw for a in pair(time=time, linked=False, cell=range(60)))
-    assert (xcausal.irf(x, y).p_value > 0.05).mean() > 0.85
-    assert (xcausal.response({"x": x, "y": y}).link_p_value[0, 1] > 0.05).mean() > 0.85

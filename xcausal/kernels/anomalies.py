@@ -1,11 +1,12 @@
 """Remove each series' mean, trend, annual cycle and daily cycle, by least squares."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from xcausal.kernels.cycles import harmonics, remove_step_means
-from xcausal.kernels.jit import Floats, Integers, compiled, inner
+from xcausal.kernels.cycles import harmonics
+from xcausal.kernels.jit import Floats, Integers, Mask, compiled, inner
 from xcausal.kernels.linalg import (
     add_scaled,
     aligned,
@@ -26,31 +27,53 @@ LONG_STEPS, LONG_YEARS = 120, 30
 OWN_CLIMATE_YEARS = 10
 
 
-def remove_climate(values: Floats, spans: Integers, timeline: Timeline) -> tuple[Floats, Integers]:
-    """Turn (series, run, step) values into anomalies in place.
+def remove_climate(values: Floats, spans: Integers, timeline: Timeline) -> tuple[Floats, Floats]:
+    """Turn (cell, variable, run, step) values into anomalies in place.
 
-    ``spans`` is (series, 2): the first step with data, and one past the last. Returns the number of
-    parameters that each series lost, and how many of them describe its mean and trend.
+    ``spans`` is (cell, variable, 2): the first step with data, and one past the last. Returns the
+    number of parameters that each series lost, and how many of them describe its mean and trend.
     """
-    series, runs, steps = values.shape
-    per_year = timeline.steps_per_year
-    own = timeline.steps >= (OWN_CLIMATE_YEARS * per_year - 1e-6 if per_year else LONG_STEPS)
-    fits = runs if own else 1
-    spans = spans.repeat(fits, axis=0)
-    degrees = _trend_degrees(spans[:, 1] - spans[:, 0], timeline)
-    ranks = np.zeros(series * fits)
-    by_fit = values.reshape(series * fits, -1, steps)
-    _subtract_fit(by_fit, harmonics(timeline), timeline.steps, spans, degrees, ranks)
-    means = remove_step_means(by_fit, timeline)
-    # The means span the harmonics, or nearly.
-    ranks = np.where(means > 0, means + degrees, ranks)
-    removed = ranks.reshape(series, fits).sum(axis=1)
+    removed, trend = np.zeros((2, *values.shape[:2]))
+    for cells, climates in by_climate(values, timeline):
+        each = spans[cells].reshape(-1, 2).repeat(climates.shape[2], axis=0)
+        degrees, ranks = _trend_degrees(each[:, 1] - each[:, 0], timeline), np.zeros(len(each))
+        series = climates.reshape(-1, *climates.shape[3:])
+        _subtract_fit(series, harmonics(timeline), timeline.steps, each, degrees, ranks)
+        removed[cells] = ranks.reshape(climates.shape[:3]).sum(axis=2)
+        trend[cells] = np.minimum(degrees + 1, ranks).reshape(climates.shape[:3]).sum(axis=2)
     if timeline.anomalies and timeline.detrend == "ensemble_mean":
-        members = (~np.isnan(values)).sum(axis=1, keepdims=True)
+        members = (~np.isnan(values)).sum(axis=2, keepdims=True)
         # A lone member is its own ensemble mean, and says nothing.
-        values -= np.nansum(values, axis=1, keepdims=True) / np.where(members > 1, members, np.nan)
-        removed += (members > 1).sum(axis=(1, 2))
-    return removed, (degrees + 1).reshape(series, fits).sum(axis=1)
+        values -= np.nansum(values, axis=2, keepdims=True) / np.where(members > 1, members, np.nan)
+        removed += (members > 1).sum(axis=(2, 3))
+    return removed, trend
+
+
+def by_climate(values: Floats, timeline: Timeline) -> Iterator[tuple[Integers, Floats]]:
+    """Some cells of (cell, variable, run, step) values at a time, to be changed in place.
+
+    Each comes as its numbers and a (cell, variable, climate, run, step) array: long runs have a
+    climate each, and short ones share one.
+    """
+    own = _has_long_runs(values, timeline)
+    for cells, climates in ((own, timeline.runs), (~own, 1)):
+        if cells.any():
+            part = values if cells.all() else values[cells]
+            yield np.flatnonzero(cells), part.reshape(*part.shape[:2], climates, -1, part.shape[-1])
+            if part is not values:
+                values[cells] = part
+
+
+def _has_long_runs(values: Floats, timeline: Timeline) -> Mask:
+    """(cell,): whether at least half of the runs with data are long. The axis may be far longer."""
+    per_year = timeline.steps_per_year
+    long = OWN_CLIMATE_YEARS * per_year - 1 if per_year else LONG_STEPS - 1
+    if timeline.runs == 1 or timeline.steps <= long:
+        return np.zeros(len(values), bool)
+    seen = ~np.isnan(values)
+    present = seen.any(axis=-1)
+    lengths = seen.shape[-1] - seen[..., ::-1].argmax(axis=-1) - seen.argmax(axis=-1)
+    return np.asarray(2 * (present & (lengths > long)).sum(axis=(1, 2)) >= present.sum(axis=(1, 2)))
 
 
 def _trend_degrees(lengths: Integers, timeline: Timeline) -> Integers:

@@ -29,7 +29,8 @@ def region_sums(
     }
     if not inside.any():
         return sums | {"level": np.zeros(regions), "whole_area": np.zeros(regions)}
-    tile = prepare([block if inside.all() else block[inside]], timeline)
+    # The means lose any corners later, all alike.
+    tile = prepare([block if inside.all() else block[inside]], timeline, corners=False)
     usable = tile.status[:, 0] == Status.OK
     weights = csr_array(weight[inside][usable].T)
     values = without_joins(tile.values[usable, 0], timeline) * tile.scale[usable]

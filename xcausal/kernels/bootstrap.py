@@ -31,9 +31,6 @@ def bounds(
 ) -> Results:
     """``refit(cell, cross, share)`` fits and describes (resample, lag) right-hand sides."""
     rest = residuals(regression, reduced.coefficients(g))
-    length = math.isqrt(rest.shape[1])
-    blocks = -(-rest.shape[1] // length)
-    flips = np.random.default_rng(options.seed).choice([-1.0, 1.0], (options.bootstrap, blocks))
     found = {
         f"{name}_{end}": np.full_like(results[name], np.nan)
         for name in BOUNDED
@@ -47,7 +44,7 @@ def bounds(
         return {name: _reach(resampled[name] - known[name], options.alpha) for name in BOUNDED}
 
     for cell in np.flatnonzero(np.isfinite(g).all(axis=1)).tolist():
-        scores = _block_scores(regression, cell, rest[cell], length, blocks)
+        scores = _block_scores(regression, cell, rest[cell])
         size = g.shape[1]
         scores = scores[:, :size] - scores[:, size:] @ _of(reduced.of_columns, cell)
         # The penalty leaves the residuals a share of the signal, and the fit has drawn them in.
@@ -55,7 +52,10 @@ def bounds(
         scores[used] -= scores.sum(axis=0) / max(used.sum(), 1)
         fitted = len(regression.offset) - (g[cell] == 0).sum()
         scores *= math.sqrt(count[cell] / max(count[cell] - fitted, 1))
-        noise = flips @ scores
+        flips = np.random.default_rng(options.seed).choice(
+            [-1.0, 1.0], (len(scores), options.bootstrap)
+        )
+        noise = flips.T @ scores
         detailed = reaches(cell, cross[cell], noise)
         # The signs turn noise into weight only where the true g is 0, which a fit hides.
         clear = abs(results["irf"][cell]) > detailed["irf"]
@@ -71,14 +71,14 @@ def _of(array: Floats, cell: int) -> Floats:
     return array[cell % len(array)]
 
 
-def _block_scores(
-    regression: Regression, cell: int, rest: Floats, length: int, blocks: int
-) -> Floats:
+def _block_scores(regression: Regression, cell: int, rest: Floats) -> Floats:
     """(block, column): each block's part of Xᵀ times the residuals."""
-    width = regression.offset.max() + 1
-    spare = blocks * length - len(rest)
-    parts = np.pad(rest, (0, spare)).reshape(blocks, 1, length)
-    series = np.pad(_of(regression.predictors, cell), ((0, 0), (0, spare + width)))
+    rows, width = np.flatnonzero(regression.rows[cell]), regression.offset.max() + 1
+    first, stop, length = rows[0], rows[-1] + 1, math.isqrt(len(rows))
+    blocks = -(-(stop - first) // length)
+    spare = blocks * length - (stop - first)
+    parts = np.pad(rest[first:stop], (0, spare)).reshape(blocks, 1, length)
+    series = np.pad(_of(regression.predictors, cell)[:, first:], ((0, 0), (0, spare + width)))
     reach = series[:, length * np.arange(blocks)[:, None] + np.arange(length + width)]
     products = lagged_products(reach.swapaxes(0, 1), parts, width)
     centring = parts.sum(axis=2) * _of(regression.column_means, cell)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from xcausal.kernels.cells import Results, select
@@ -25,6 +24,7 @@ from xcausal.kernels.jit import Floats, Mask, compiled
 from xcausal.kernels.linalg import add_scaled, fill
 from xcausal.kernels.precedence import Precedence, precedence
 from xcausal.kernels.tails import pooled_p_value
+from xcausal.kernels.timeline import Timeline
 
 #: Averaging and noise leak a little of any link to the other side, and a long record would detect
 #: it. A side counts only if it has this share of the strength of the rest.
@@ -49,17 +49,14 @@ class Series(NamedTuple):
 
 
 class Setting(NamedTuple):
-    max_lag: int
+    timeline: Timeline
     alpha: float
-    #: (time,): the part of the year at each step, or empty.
-    part_of_year: NDArray[np.uint8]
     #: (time,): the steps of y that the class is about.
     rows: Mask
-    runs: int
 
 
-def whitened(observed: Floats, filled: Floats, part_of_year: NDArray[np.uint8]) -> Series:
-    return Series(observed, filled, innovations(observed, filled, part_of_year))
+def whitened(observed: Floats, filled: Floats, timeline: Timeline) -> Series:
+    return Series(observed, filled, innovations(observed, filled, timeline))
 
 
 def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
@@ -77,7 +74,7 @@ def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
     # to follow it. So for the direction of such a link, both get the same gaps.
     competes = dependent & _same_step_competes(found, alpha)
     if (lone := _lone_gaps(x, y, competes)).any():
-        x, y = (_with_gaps(each, lone, setting.part_of_year) for each in (x, y))
+        x, y = (_with_gaps(each, lone, setting.timeline) for each in (x, y))
         moments = _correlations(x.white, _within(y.white, setting.rows), spent, setting)
 
     order = precedence(moments)
@@ -116,7 +113,7 @@ def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
 
 
 def _correlations(x: Innovations, y: Innovations, spent: Floats, setting: Setting) -> Correlations:
-    return correlations(x, y, spent, setting.max_lag, setting.runs)
+    return correlations(x, y, spent, setting.timeline.max_lag, setting.timeline.runs)
 
 
 def _lone_gaps(x: Series, y: Series, cells: Mask) -> Mask:
@@ -129,9 +126,9 @@ def _lone_gaps(x: Series, y: Series, cells: Mask) -> Mask:
     return lone
 
 
-def _with_gaps(series: Series, gaps: Mask, part_of_year: NDArray[np.uint8]) -> Series:
+def _with_gaps(series: Series, gaps: Mask, timeline: Timeline) -> Series:
     observed = np.where(gaps, np.nan, series.observed)
-    return whitened(observed, fill_short_gaps(observed), part_of_year)
+    return whitened(observed, fill_short_gaps(observed), timeline)
 
 
 def _within(white: Innovations, rows: Mask) -> Innovations:
@@ -139,7 +136,7 @@ def _within(white: Innovations, rows: Mask) -> Innovations:
         return white
     values = white.values * rows
     size = np.linalg.norm(values, axis=1, keepdims=True)
-    return Innovations(values / np.maximum(size, 1e-150), white.taps)
+    return white._replace(values=values / np.maximum(size, 1e-150))
 
 
 def _leading_sides(
@@ -207,7 +204,7 @@ def _beyond_same_step(
     slope = np.empty(len(spent))
     _whitened_slope(cause.filled, effect.filled, effect.white.taps, setting.rows, slope)
     observed, filled = (effect[i] - slope[:, None] * cause[i] for i in (0, 1))
-    rest = _within(innovations(observed, filled, setting.part_of_year), setting.rows)
+    rest = _within(innovations(observed, filled, setting.timeline), setting.rows)
     moments = _correlations(cause.white, rest, spent, setting)
     p_value = pooled_p_value(2 * evidence(cause.white, rest, moments).surprise[:, FORWARD])
     # An exact copy leaves only rounding error.

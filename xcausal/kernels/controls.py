@@ -45,14 +45,14 @@ def describe_controls(observed: Floats, filled: Floats, timeline: Timeline) -> C
 
 
 def without_controls(
-    series: Floats, controls: Controls, max_lag: int, season: Mask
+    series: Floats, controls: Controls, timeline: Timeline, season: Mask
 ) -> tuple[Floats, Integers]:
     """What the controls leave of (cell, time) series, and the parameters spent in the ``season``.
 
     A guess leaves part of the driver in both series, so the steps that rest on one are NaN. The
     ``season`` and the rest of the year are fitted apart, since a driver may act in one alone.
     """
-    filled, guessed, past = controls
+    (filled, guessed, past), max_lag = controls, timeline.max_lag
     rest = np.full((max(len(series), len(filled)), series.shape[1]), np.nan)
     for steps in (season,) if season.all() else (~season, season):
         regression, coefficients = _fit(regress(filled, series, steps, max_lag, 0), past)
@@ -60,7 +60,9 @@ def without_controls(
         if guessed.any():
             known = known & ~_rests_on(guessed, regression, coefficients, left)
         np.copyto(rest, left, where=known)
-    return np.roll(rest, max_lag, axis=1), (coefficients != 0).sum(axis=1)
+    # A control with other gaps than the series has lost another climate, and brought that in.
+    rest = without_climate(np.roll(rest, max_lag, axis=1)[:, None], timeline)[:, 0]
+    return rest, (coefficients != 0).sum(axis=1)
 
 
 def _fit(recent: Regression, past: Floats) -> tuple[Regression, Floats]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xcausal.kernels.ensemble import between_runs
+from xcausal.kernels.ensemble import between_runs, other_runs
 from xcausal.kernels.innovations import Innovations
 from xcausal.kernels.jit import Floats, compiled, inner
 from xcausal.kernels.linalg import aligned, dot, set_scaled, total
@@ -58,13 +58,14 @@ def correlations(
     auto = np.empty((len(spent), 2, max(max_lag + 1, LEFTOVER_LAGS)))
     cross, variance, coupling = np.empty(shape), np.empty(shape), np.empty((len(spent), TEST_REACH))
     _correlations(x.values, y.values, cross, variance, auto)
-    variance /= np.maximum(1 - spent, 0.05)[:, None, None]
+    variance /= np.maximum(1 - spent - np.minimum(x.spent, y.spent), 0.05)[:, None, None]
     _bartlett(auto, coupling)
     coupling[:, 0] = np.maximum(coupling[:, 0], 1)
     repeats = np.zeros_like(coupling)
     if runs > 1:
         shared = [between_runs(s.values, auto[:, way], runs) for way, s in enumerate((x, y))]
         _bartlett(np.stack(shared, axis=1), repeats)
+        repeats *= other_runs((x.values != 0) & (y.values != 0), runs)[:, None]
         design_effect = 1 + np.maximum(repeats[:, :1], 0) / coupling[:, :1]
         variance *= design_effect[..., None]
         coupling[:, 1:] = (coupling + repeats)[:, 1:] / design_effect

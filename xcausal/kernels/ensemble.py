@@ -8,7 +8,6 @@ A is a series' autocorrelation within a run, and ρ its correlation between runs
 ratio of this to its first term is what surveys call the design effect.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ TREND_TERMS = 4
 
 
 def between_runs(series: Floats, within: Floats, runs: int) -> Floats:
-    """√(m − 1)·ρ as (…, lag), or 0 if at lag 0 it is within its sampling error.
+    """ρ as (…, lag), or 0 if at lag 0 it is within its sampling error.
 
     The (…, time) series have squares that sum to 1, 0 in gaps, and autocorrelation ``within``.
     """
@@ -32,7 +31,14 @@ def between_runs(series: Floats, within: Floats, runs: int) -> Floats:
     shared = _autocovariance(sums) - within[..., :LEFTOVER_LAGS]
     steps = np.maximum((sums != 0).sum(axis=-1, keepdims=True), 1)
     error = np.sqrt(_bartlett(within[..., None, :], within[..., None, :])[..., 0] / steps)
-    return np.where(shared[..., :1] > 2 * error, shared, 0) / math.sqrt(runs - 1)
+    others = np.maximum(other_runs(series != 0, runs), 1e-9)[..., None]
+    return np.where(shared[..., :1] > 2 * error, shared, 0) / others
+
+
+def other_runs(present: Mask, runs: int) -> Floats:
+    """m − 1: how many other runs have data at the step of a value, on average over (…, time)."""
+    members = _by_run(present, runs).sum(axis=-2)
+    return (members * (members - 1)).sum(axis=-1) / np.maximum(members.sum(axis=-1), 1)
 
 
 def state_design_effects(
@@ -50,6 +56,7 @@ def state_design_effects(
     own = np.ascontiguousarray(invert(early @ early.swapaxes(1, 2))[0]) @ early
     residuals = late - late @ own.swapaxes(1, 2) @ early
     cause_within, cause_between = _correlations(own, runs)
+    others = other_runs(pairs, runs)[..., None]
     steps = np.maximum(_by_run(pairs, runs).any(axis=-2).sum(axis=-1, keepdims=True), 1)
 
     def effect_of(errors: Floats) -> Floats:
@@ -58,7 +65,7 @@ def state_design_effects(
         # What the runs share is one record with few independent steps, and the trend took some.
         same_step = np.fmax(between[..., :1] * cause_between[:, None, :, 0], 1e-300)
         extra /= 1 - np.minimum(TREND_TERMS * extra / same_step / steps, 0.5)
-        return 1 + extra / np.fmax(_bartlett(within, cause_within), 1)
+        return 1 + others * extra / np.fmax(_bartlett(within, cause_within), 1)
 
     return effect_of(residuals), effect_of(late)
 

@@ -12,8 +12,11 @@ from xcausal.kernels.autoregression import (
     fit_autoregression,
     prediction_errors,
 )
+from xcausal.kernels.corners import may_have_corners, remove_corners
 from xcausal.kernels.jit import Floats, compiled, inner
 from xcausal.kernels.linalg import aligned, dot, fill, set_scaled, total
+from xcausal.kernels.tile import along_runs
+from xcausal.kernels.timeline import Timeline
 
 #: Parts of the year that each get their own variance.
 PARTS_OF_YEAR = 12
@@ -26,17 +29,37 @@ class Innovations(NamedTuple):
     values: Floats
     #: (cell, tap): the whitening filter, padded with zeros.
     taps: Floats
+    #: (cell,): the share of the steps spent on the corners of the cycle.
+    spent: Floats
 
 
-def innovations(observed: Floats, filled: Floats, part_of_year: NDArray[np.uint8]) -> Innovations:
+def innovations(observed: Floats, filled: Floats, timeline: Timeline) -> Innovations:
     """Whiten (cell, time) series, even out their variance over the year, and tame their outliers.
 
-    ``filled`` is ``observed`` with its short gaps filled. ``part_of_year`` is empty without a
-    calendar.
+    ``filled`` is ``observed`` with its short gaps filled.
     """
-    result = Innovations(aligned(*filled.shape), np.zeros((len(filled), MAX_ORDER + 1)))
-    _innovations(observed, filled, part_of_year, *result)
-    return result
+    cells = len(filled)
+    values, taps = aligned(*filled.shape), np.zeros((cells, MAX_ORDER + 1))
+    _innovations(observed, filled, _part_of_year(timeline), values, taps)
+    spent = np.zeros(cells)
+    if may_have_corners(timeline):
+        # Only now, since the ceiling gives skewed data a cycle anew, and g must not pay for it.
+        seen = values + 0 * observed
+        by_run = seen.reshape(cells, 1, timeline.runs, seen.shape[1] // timeline.runs)
+        lost = remove_corners(by_run, timeline, for_test=True)[:, 0]
+        valid = ~np.isnan(seen)
+        spent = lost / np.maximum(np.count_nonzero(valid, axis=1), 1)
+        np.copyto(values, seen, where=valid)
+        values /= np.sqrt(np.einsum("ct,ct->c", values, values)).clip(1e-150)[:, None]
+    return Innovations(values, taps, spent)
+
+
+def _part_of_year(timeline: Timeline) -> NDArray[np.uint8]:
+    per_year, phase = timeline.steps_per_year, timeline.year_phase
+    if not timeline.anomalies or not per_year or phase is None or timeline.steps < per_year:
+        return np.empty(0, np.uint8)
+    parts = np.arange(timeline.steps) % 12 if per_year == 12 else phase * PARTS_OF_YEAR
+    return along_runs(parts.astype(np.uint8), timeline)
 
 
 @compiled

@@ -12,14 +12,12 @@ from xcausal.kernels.classify import Series, Setting, classify, whitened
 from xcausal.kernels.controls import describe_controls, without_controls
 from xcausal.kernels.flags import Classification, Status
 from xcausal.kernels.gaps import fill_short_gaps
-from xcausal.kernels.innovations import PARTS_OF_YEAR
 from xcausal.kernels.jit import Floats, Integers, Mask
 from xcausal.kernels.lags import describe, strongest_lag
 from xcausal.kernels.options import IrfOptions
 from xcausal.kernels.regression import Regression, hold_fixed, regress
 from xcausal.kernels.tile import (
     Tile,
-    along_runs,
     common_span,
     cropped,
     place,
@@ -74,8 +72,8 @@ def _estimate(tiles: list[Tile], rows: Mask, timeline: Timeline, options: IrfOpt
     if controls:
         observed = _side_by_side([tile.values for tile in controls])
         held = describe_controls(observed, _side_by_side(filled[2:]), timeline)
-        x_rest, x_columns = without_controls(x.values[:, 0], held, max_lag, np.ones_like(rows))
-        y_rest, y_columns = without_controls(y.values[:, 0], held, max_lag, rows)
+        x_rest, x_columns = without_controls(x.values[:, 0], held, timeline, np.ones_like(rows))
+        y_rest, y_columns = without_controls(y.values[:, 0], held, timeline, rows)
         rests, columns = [x_rest, y_rest], np.maximum(x_columns, y_columns)
         pair = [(rest, fill_short_gaps(rest)) for rest in rests]
         in_season = np.maximum((~np.isnan(target) & rows).sum(axis=1), 1)
@@ -83,7 +81,7 @@ def _estimate(tiles: list[Tile], rows: Mask, timeline: Timeline, options: IrfOpt
         target = np.where(np.isnan(y_rest), np.nan, target)
 
     regression = regress(_side_by_side([filled[0], *filled[2:]]), target, rows, max_lag, -lags[0])
-    count, part_of_year = regression.equations.samples, _part_of_year(timeline)
+    count = regression.equations.samples
     spent, status = np.broadcast_to(spent, len(count)), np.zeros(len(count), np.int8)
     for rest in rests:
         status[:] = np.where(np.fmax.reduce(abs(rest), axis=1) > 1e-5, status, Status.SINGULAR)
@@ -92,8 +90,8 @@ def _estimate(tiles: list[Tile], rows: Mask, timeline: Timeline, options: IrfOpt
         status[:] = np.where(_mostly_isolated(tile), Status.TOO_SHORT, status)
     status[_never_together(x, y, count)] = Status.NO_DATA
 
-    series: list[Series] = [whitened(seen, full, part_of_year) for seen, full in pair]
-    setting = Setting(max_lag, options.alpha, part_of_year, rows, timeline.runs)
+    series: list[Series] = [whitened(seen, full, timeline) for seen, full in pair]
+    setting = Setting(timeline, options.alpha, rows)
     results = classify(series[0], series[1], spent, setting)
     results |= _fit(regression, tiles, lags, results, status == Status.OK, options)
     status[(status == Status.OK) & np.isnan(results["gain"])] = Status.SINGULAR
@@ -113,14 +111,6 @@ def _never_together(x: Tile, y: Tile, count: Floats) -> Mask:
     if apart.any():
         apart &= np.isnan(x.values + y.values).all(axis=(1, 2))
     return apart
-
-
-def _part_of_year(timeline: Timeline) -> NDArray[np.uint8]:
-    per_year, phase = timeline.steps_per_year, timeline.year_phase
-    if not timeline.anomalies or not per_year or phase is None or timeline.steps < per_year:
-        return np.empty(0, np.uint8)
-    parts = np.arange(timeline.steps) % 12 if per_year == 12 else phase * PARTS_OF_YEAR
-    return along_runs(parts.astype(np.uint8), timeline)
 
 
 def _fit(

@@ -1,13 +1,17 @@
 """The one-step residuals of a state: their covariance, their memory, and how they vary in size."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from xcausal.kernels.corners import bin_means
+from xcausal.kernels.cycles import times_of_day
 from xcausal.kernels.jit import Floats, Mask, compiled
 from xcausal.kernels.linalg import BLAS_SIZE, aligned, dot, fill, set_scaled, subtract_rows
 from xcausal.kernels.products import correlate
 from xcausal.kernels.rows import find_edges
+from xcausal.kernels.timeline import Timeline
 
 #: Lags of the one-step residuals' autocorrelation.
 MEMORY = 12
@@ -65,6 +69,22 @@ def describe_noise(
     loudness = np.maximum(loudness - count**-0.5, 1)
     lasting = np.clip(lasting, 1, loudness)
     return Noise(covariance, memory / second[:, 0, :, None], loudness, lasting, heaviness, starts)
+
+
+def daily_loudness(values: Floats, timeline: Timeline) -> Floats:
+    """(cell, k, j): the most that a daily cycle of variance can add, as for sunshine.
+
+    It peaks at the lags that join the loudest hours of two (cell, variable, time) series.
+    """
+    hour = times_of_day(timeline)
+    month = 0 if timeline.year_phase is None else (12 * timeline.year_phase).astype(np.intp)
+    hours, by_run = hour.max() + 1, (*values.shape[:2], timeline.runs, -1)
+    bins = (month * hours + hour).astype(np.uintp)
+    power, counts = bin_means((values**2).reshape(by_run), bins, 12 * hours)
+    weighted = power * counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
+    by_hour = power.reshape(*values.shape[:2], 12, hours)
+    shifted = (np.roll(by_hour, shift, axis=3).reshape(power.shape) for shift in range(hours))
+    return reduce(np.maximum, (each @ weighted.swapaxes(1, 2) for each in shifted))
 
 
 @compiled

@@ -14,7 +14,7 @@ from xcausal.kernels.jit import Floats, Integers, Mask
 from xcausal.kernels.linalg import invert, multiply
 from xcausal.kernels.links import classify_links, markov_p_value
 from xcausal.kernels.moments import pair_moments, pair_products
-from xcausal.kernels.noise import describe_noise
+from xcausal.kernels.noise import daily_loudness, describe_noise
 from xcausal.kernels.options import ResponseOptions
 from xcausal.kernels.response_errors import response_errors
 from xcausal.kernels.rows import complete_steps, zero_outside
@@ -77,6 +77,11 @@ def _standardised_response(
 
     step = np.ascontiguousarray(response[:, 1])
     noise = describe_noise(series, starts, complete, step, moments.samples[:, 1])
+    if timeline.day_phase is not None and len(values):
+        least = daily_loudness(values, timeline)
+        noise = noise._replace(
+            loudness=noise.loudness.clip(least), lasting=noise.lasting.clip(least)
+        )
     if timeline.runs > 1:
         near, far = state_design_effects(series, starts, complete, timeline.runs)
         noise = noise._replace(loudness=noise.loudness * near, lasting=noise.lasting * far)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xcausal.kernels.anomalies import remove_climate
+from xcausal.kernels.corners import remove_corners
 from xcausal.kernels.flags import Status
 from xcausal.kernels.jit import Floats, Integers, Mask, compiled
 from xcausal.kernels.linalg import aligned
@@ -64,15 +66,20 @@ class Placed(NamedTuple):
     resolution: Floats
 
 
-def prepare(blocks: Sequence[NDArray[Any]], timeline: Timeline, *, crop: bool = False) -> Tile:
+def prepare(
+    blocks: Sequence[NDArray[Any]], timeline: Timeline, *, crop: bool = False, corners: bool = True
+) -> Tile:
     """The tile of all the series in ``blocks``, each block shaped (cell, …, run, stamp).
 
-    With ``crop``, a cell keeps only the period that all its variables cover.
+    With ``crop``, a cell keeps only the period that all its variables cover. Without
+    ``corners``, it keeps what the harmonics leave of its cycle.
     """
     placed = place(blocks, timeline.slots, timeline)
     if crop:
         placed = cropped(placed, common_span(placed.spans))
-    return standardise(placed, timeline)
+    return standardise(
+        placed, timeline, partial(remove_corners, together=crop) if corners else None
+    )
 
 
 def along_runs(per_step: NDArray[Any], timeline: Timeline) -> NDArray[Any]:
@@ -189,12 +196,15 @@ def cropped(placed: Placed, span: Integers) -> Placed:
     return Placed(values, np.where(cut[:, None, None], spans, placed.spans), offset, resolution)
 
 
-def standardise(placed: Placed, timeline: Timeline) -> Tile:
+def standardise(
+    placed: Placed,
+    timeline: Timeline,
+    remove_more: Callable[[Floats, Timeline], Floats] | None = None,
+) -> Tile:
     """Remove the climate and the units. The placed values are overwritten."""
     cells, size, runs, stride = placed.values.shape
-    series = placed.values.reshape(-1, runs, stride)
     count, mean, scale = (np.empty((cells, size)) for _ in range(3))
-    values, level = series.reshape(cells, size, runs * stride), np.zeros((cells, size))
+    values, level = placed.values.reshape(cells, size, runs * stride), np.zeros((cells, size))
     rows = along_runs(timeline.seasons, timeline)
     flat = np.zeros((cells, size, len(rows)), bool)
     for season, inside in enumerate(() if timeline.seasons.all() else rows):
@@ -204,8 +214,9 @@ def standardise(placed: Placed, timeline: Timeline) -> Tile:
     if not timeline.anomalies:
         _normalise(values, count, mean, scale, False)
         level = mean + placed.offset
-    lost = remove_climate(series, placed.spans.reshape(-1, 2), timeline)
-    removed, trend = (part.reshape(cells, size) for part in lost)
+    removed, trend = remove_climate(placed.values, placed.spans, timeline)
+    if remove_more is not None:
+        removed += remove_more(placed.values, timeline)
     _normalise(values, count, mean, scale, True)
     status = np.zeros((cells, size), np.int8)
     status[scale <= placed.resolution] = Status.CONSTANT
@@ -221,7 +232,7 @@ def without_climate(values: Floats, timeline: Timeline) -> Floats:
     by_run = values.reshape(*values.shape[:2], timeline.runs, _stride(timeline))
     spans = np.empty((*values.shape[:2], 2), np.intp)
     _survey(by_run, spans, *np.empty((2, *values.shape[:2])))
-    remove_climate(by_run.reshape(-1, *by_run.shape[2:]), spans.reshape(-1, 2), timeline)
+    remove_climate(by_run, spans, timeline)
     return values
 
 
