@@ -7,6 +7,7 @@ arrays with time first. Times are the best of several runs, in processor time on
 a row says otherwise.
 """
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -98,24 +99,48 @@ def moments(rng):
         row("a large matrix product, Gflop/s", 2e-9 * 2000**3 / best(lambda: square @ square))
 
 
+def _in_two_processes(work):
+    """Seconds that each takes while the other runs: what the machine allows, without the GIL."""
+    context = multiprocessing.get_context("fork")
+    together, seconds = context.Barrier(2), context.SimpleQueue()
+
+    def run():
+        work()
+        together.wait()
+        seconds.put(best(work, time.perf_counter, 2))
+
+    processes = [context.Process(target=run) for _ in range(2)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    return (seconds.get() + seconds.get()) / 2
+
+
 def threads(rng):
     data = state(markov(rng, CHAIN, 5 * CELLS, STEPS).astype("f4"))
     calls = {
         "irf": lambda data: data.causal.irf("v0", "v1").compute(),
         "response": lambda data: data.causal.response(max_lag=24).compute(),
     }
-    row("two threads against one, wall clock", "NumPy input", "Dask input")
+
+    def wall(work, workers):
+        with dask.config.set(num_workers=workers):
+            return best(work, time.perf_counter, 2)
+
+    row("two against one, wall clock", "threads, NumPy input", "Dask input", "separate processes")
     for name, call in calls.items():
+        eager, lazy = partial(call, data), partial(call, data.chunk(cell=CELLS // 2))
         ratios = []
-        for source in (data, data.chunk(cell=CELLS // 2)):
-            seconds = {1: [], 2: []}
-            # In turns, since a shared machine changes pace.
-            for workers in (1, 2) * 3:
-                with dask.config.set(num_workers=workers):
-                    work = partial(call, source)
-                    seconds[workers].append(best(work, time.perf_counter, 2))
-            ratios.append(min(seconds[1]) / min(seconds[2]))
-        row(name, *ratios)
+        # The median of rounds, since a shared machine changes pace.
+        for _ in range(5):
+            with dask.config.set(num_workers=1):
+                beside = _in_two_processes(eager)
+            alone = wall(eager, 1)
+            ratios.append(
+                [alone / wall(eager, 2), wall(lazy, 1) / wall(lazy, 2), 2 * alone / beside]
+            )
+        row(name, *np.median(ratios, axis=0))
 
 
 def one_pair(rng):
