@@ -104,19 +104,6 @@ def cluster_of(workers, memory="auto"):
         yield client
 
 
-def cluster_seconds(client, result):
-    """Wall time, and the processor time of the scheduler and all workers, in the best of three."""
-
-    def processor():
-        return time.process_time() + sum(client.run(time.process_time).values())
-
-    def once():
-        start = processor()
-        return seconds(result.compute), processor() - start
-
-    return min(once() for _ in range(3))
-
-
 @click.group(help=__doc__)
 def main():
     pass
@@ -141,18 +128,22 @@ def memory(gigabytes, budget, compressed):
 def cluster(gigabytes, reuse_memory):
     """`response` against a time mean, on a compressed archive, with one worker and with two."""
     dask.config.set(REUSE_MEMORY if reuse_memory else {})
-    walls = {}
+
+    def walls(folder, workers):
+        with cluster_of(workers):
+            data = open_archive(folder, chunks={"time": -1})
+            works = data.mean("time"), xcausal.response(data)
+            # The first pass over the files also opens them.
+            return [min(seconds(work.compute) for _ in range(2)) for work in works]
+
     with archive(gigabytes, compressed=True) as folder:
-        for workers in (1, 2):
-            with cluster_of(workers) as client:
-                data = open_archive(folder, chunks={"time": -1})
-                mean = cluster_seconds(client, data.mean("time"))
-                response = cluster_seconds(client, xcausal.response(data))
-            walls[workers] = response[0]
-            for clock, one, other in zip(("wall", "processor"), mean, response, strict=True):
-                print(f"{workers} worker(s), {clock}: mean {one:.1f} s, ", end="")
-                print(f"response {other:.1f} s, ratio {other / one:.2f}")
-    print(f"two workers against one: {walls[1] / walls[2]:.2f}")
+        # The median of rounds, since a shared machine changes pace.
+        rounds = np.array([[walls(folder, 1), walls(folder, 2)] for _ in range(5)])
+    for workers, (mean, response) in enumerate(rounds.transpose(1, 2, 0), 1):
+        print(f"{workers} worker(s): response {np.median(response):.1f} s, ", end="")
+        print(f"{np.median(response / mean):.2f} times the mean")
+    gains = np.median(rounds[:, 0] / rounds[:, 1], axis=0)
+    print("two workers against one: mean {:.2f}, response {:.2f}".format(*gains))
 
 
 @main.command()
