@@ -12,7 +12,6 @@ from xcausal.kernels.dependence import (
     BACKWARD,
     FORWARD,
     SAME_STEP,
-    Correlations,
     Evidence,
     correlations,
     evidence,
@@ -21,7 +20,7 @@ from xcausal.kernels.flags import Classification
 from xcausal.kernels.gaps import fill_short_gaps
 from xcausal.kernels.innovations import Innovations, innovations
 from xcausal.kernels.jit import Floats, Mask, compiled
-from xcausal.kernels.linalg import add_scaled, fill
+from xcausal.kernels.linalg import add_scaled, fill, to_unit_length
 from xcausal.kernels.precedence import Precedence, precedence
 from xcausal.kernels.tails import pooled_p_value
 from xcausal.kernels.timeline import Timeline
@@ -65,7 +64,7 @@ def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
     ``spent`` is each cell's share of steps that went into anomalies and controls.
     """
     alpha, y_white = setting.alpha, _within(y.white, setting.rows)
-    moments = _correlations(x.white, y_white, spent, setting)
+    moments = correlations(x.white, y_white, spent, setting.timeline)
     found = evidence(x.white, y_white, moments)
     p_value = pooled_p_value(found.surprise.sum(axis=1))
     dependent = p_value <= alpha
@@ -75,7 +74,7 @@ def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
     competes = dependent & _same_step_competes(found, alpha)
     if (lone := _lone_gaps(x, y, competes)).any():
         x, y = (_with_gaps(each, lone, setting.timeline) for each in (x, y))
-        moments = _correlations(x.white, _within(y.white, setting.rows), spent, setting)
+        moments = correlations(x.white, _within(y.white, setting.rows), spent, setting.timeline)
 
     order = precedence(moments)
     same_step = moments.cross[:, FORWARD, 0]
@@ -112,10 +111,6 @@ def classify(x: Series, y: Series, spent: Floats, setting: Setting) -> Results:
     }
 
 
-def _correlations(x: Innovations, y: Innovations, spent: Floats, setting: Setting) -> Correlations:
-    return correlations(x, y, spent, setting.timeline.max_lag, setting.timeline.runs)
-
-
 def _lone_gaps(x: Series, y: Series, cells: Mask) -> Mask:
     """(cell, time): where, in these cells, one series was filled and the other observed."""
     lone = np.zeros((1, 1), bool)
@@ -134,9 +129,7 @@ def _with_gaps(series: Series, gaps: Mask, timeline: Timeline) -> Series:
 def _within(white: Innovations, rows: Mask) -> Innovations:
     if rows.all():
         return white
-    values = white.values * rows
-    size = np.linalg.norm(values, axis=1, keepdims=True)
-    return white._replace(values=values / np.maximum(size, 1e-150))
+    return white._replace(values=to_unit_length(white.values * rows))
 
 
 def _leading_sides(
@@ -205,7 +198,7 @@ def _beyond_same_step(
     _whitened_slope(cause.filled, effect.filled, effect.white.taps, setting.rows, slope)
     observed, filled = (effect[i] - slope[:, None] * cause[i] for i in (0, 1))
     rest = _within(innovations(observed, filled, setting.timeline), setting.rows)
-    moments = _correlations(cause.white, rest, spent, setting)
+    moments = correlations(cause.white, rest, spent, setting.timeline)
     p_value = pooled_p_value(2 * evidence(cause.white, rest, moments).surprise[:, FORWARD])
     # An exact copy leaves only rounding error.
     p_value[~(np.fmax.reduce(abs(filled), axis=1) > 1e-5)] = 1

@@ -44,6 +44,7 @@ def harmonics(timeline: Timeline) -> Floats:
     return cycles
 
 
+@lru_cache(maxsize=2)
 def times_of_day(timeline: Timeline) -> Integers:
     """(step,): the number of each step's time of day, which is 0 unless the steps are sub-daily."""
     if timeline.day_phase is None:

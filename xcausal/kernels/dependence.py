@@ -17,6 +17,7 @@ from xcausal.kernels.linalg import aligned, dot, set_scaled, total
 from xcausal.kernels.products import correlate
 from xcausal.kernels.tails import information, surprise
 from xcausal.kernels.tile import LEFTOVER_LAGS, TEST_REACH
+from xcausal.kernels.timeline import Timeline
 
 #: The places in the last axis of `Evidence`.
 FORWARD, BACKWARD, SAME_STEP = 0, 1, 2
@@ -50,10 +51,9 @@ class Evidence(NamedTuple):
     peak: Floats
 
 
-def correlations(
-    x: Innovations, y: Innovations, spent: Floats, max_lag: int, runs: int
-) -> Correlations:
+def correlations(x: Innovations, y: Innovations, spent: Floats, timeline: Timeline) -> Correlations:
     """``spent`` is each cell's share of steps that earlier fits used up. x may serve all cells."""
+    max_lag, runs = timeline.max_lag, timeline.runs
     shape = (len(spent), 2, max_lag + TEST_REACH)
     auto = np.empty((len(spent), 2, max(max_lag + 1, LEFTOVER_LAGS)))
     cross, variance, coupling = np.empty(shape), np.empty(shape), np.empty((len(spent), TEST_REACH))

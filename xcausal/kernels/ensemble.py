@@ -8,13 +8,14 @@ A is a series' autocorrelation within a run, and ρ its correlation between runs
 ratio of this to its first term is what surveys call the design effect.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xcausal.kernels.jit import Floats, Mask
-from xcausal.kernels.linalg import invert
+from xcausal.kernels.linalg import invert, to_unit_length
 from xcausal.kernels.products import lagged_products
 from xcausal.kernels.tile import LEFTOVER_LAGS
 
@@ -43,8 +44,8 @@ def other_runs(present: Mask, runs: int) -> Floats:
 
 def state_design_effects(
     series: Floats, starts: Mask, complete: Mask, runs: int
-) -> tuple[Floats, Floats]:
-    """(cell, effect, cause): of the regression on the state one step before, and long before.
+) -> Iterator[Floats]:
+    """(cell, effect, cause): of the regression on the state one step before, then long before.
 
     The first has the one-step residual for its error, and the second the effect itself.
     """
@@ -59,15 +60,13 @@ def state_design_effects(
     others = other_runs(pairs, runs)[..., None]
     steps = np.maximum(_by_run(pairs, runs).any(axis=-2).sum(axis=-1, keepdims=True), 1)
 
-    def effect_of(errors: Floats) -> Floats:
+    for errors in (residuals, late):
         within, between = _correlations(errors, runs)
         extra = np.fmax(_bartlett(between, cause_between), 0)
         # What the runs share is one record with few independent steps, and the trend took some.
         same_step = np.fmax(between[..., :1] * cause_between[:, None, :, 0], 1e-300)
         extra /= 1 - np.minimum(TREND_TERMS * extra / same_step / steps, 0.5)
-        return 1 + others * extra / np.fmax(_bartlett(within, cause_within), 1)
-
-    return effect_of(residuals), effect_of(late)
+        yield 1 + others * extra / np.fmax(_bartlett(within, cause_within), 1)
 
 
 def independent_parts(series: Floats, rows: Mask, runs: int) -> list[tuple[float, Floats]]:
@@ -91,8 +90,7 @@ def _by_run(series: NDArray[Any], runs: int) -> NDArray[Any]:
 
 def _correlations(series: Floats, runs: int) -> tuple[Floats, Floats]:
     """Within and between the runs. The series are scaled in place."""
-    series /= np.sqrt(np.maximum(np.einsum("...t,...t->...", series, series), 1e-300))[..., None]
-    within = _autocovariance(series)
+    within = _autocovariance(to_unit_length(series))
     return within, between_runs(series, within, runs)
 
 

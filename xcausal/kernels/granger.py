@@ -46,7 +46,7 @@ def _estimate(
     causality[:, np.eye(size, dtype=bool)] = np.nan
     statistic = np.expm1(causality) * dof / order
     if timeline.runs > 1:
-        statistic /= state_design_effects(series, complete & rows, complete, timeline.runs)[0]
+        statistic /= next(state_design_effects(series, complete & rows, complete, timeline.runs))
     return {
         "granger": causality,
         "transfer_entropy": causality / 2,

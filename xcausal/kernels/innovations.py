@@ -1,6 +1,7 @@
 """What each step adds to a series' own past, made fit for tests of significance."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from xcausal.kernels.autoregression import (
 )
 from xcausal.kernels.corners import may_have_corners, remove_corners
 from xcausal.kernels.jit import Floats, compiled, inner
-from xcausal.kernels.linalg import aligned, dot, fill, set_scaled, total
+from xcausal.kernels.linalg import aligned, dot, fill, set_scaled, to_unit_length, total
 from xcausal.kernels.tile import along_runs
 from xcausal.kernels.timeline import Timeline
 
@@ -50,10 +51,11 @@ def innovations(observed: Floats, filled: Floats, timeline: Timeline) -> Innovat
         valid = ~np.isnan(seen)
         spent = lost / np.maximum(np.count_nonzero(valid, axis=1), 1)
         np.copyto(values, seen, where=valid)
-        values /= np.sqrt(np.einsum("ct,ct->c", values, values)).clip(1e-150)[:, None]
+        to_unit_length(values)
     return Innovations(values, taps, spent)
 
 
+@lru_cache(maxsize=2)
 def _part_of_year(timeline: Timeline) -> NDArray[np.uint8]:
     per_year, phase = timeline.steps_per_year, timeline.year_phase
     if not timeline.anomalies or not per_year or phase is None or timeline.steps < per_year:

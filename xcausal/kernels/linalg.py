@@ -121,6 +121,12 @@ def back_substitute(upper: Floats, vector: Floats) -> None:
         vector[i] = rest / upper[i, i] if upper[i, i] > 0 else 0.0
 
 
+def to_unit_length(series: Floats) -> Floats:
+    """Scale (…, time) series in place, so that their squares sum to 1. Zeros stay zeros."""
+    series /= np.sqrt(np.maximum(np.einsum("...t,...t->...", series, series), 1e-300))[..., None]
+    return series
+
+
 def entries_first(stack: Floats) -> Floats:
     """(…, row, column) matrices as a contiguous (row, column, …) array.
 
