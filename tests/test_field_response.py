@@ -210,9 +210,10 @@ def test_an_archive_beyond_the_budget_on_threads_and_on_a_cluster(rng, tmp_path)
             assert_same(field.causal.perturb(data[0]), expected.causal.perturb(data[0]))
 
 
-def test_the_second_pass_does_not_hold_the_archive():
+@pytest.mark.parametrize("cells", [slice(None), slice(1, None)])
+def test_the_second_pass_does_not_hold_the_archive(cells):
     values = da.random.default_rng(0).normal(size=(60, 14400), chunks=(2, -1))
-    data = xr.DataArray(values, dims=("time", "cell"), name="sst")
+    data = xr.DataArray(values[:, cells], dims=("time", "cell"), name="sst")
     held = []
 
     def weigh(key, result, graph, state, worker):

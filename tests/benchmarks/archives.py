@@ -1,8 +1,8 @@
 """Memory, time and graph size on archives that are split by time.
 
     python -m tests.benchmarks.archives memory [--gigabytes 3] [--compressed]
-    python -m tests.benchmarks.archives cluster [--gigabytes 1] [--reuse-memory]
-    python -m tests.benchmarks.archives overflow [--worker-memory 1GB]
+    python -m tests.benchmarks.archives cluster [--gigabytes 1] [--reuse-memory] [--by-address]
+    python -m tests.benchmarks.archives overflow [--worker-memory 1GB] [--by-address]
     python -m tests.benchmarks.archives graph
 
 Archives are written to the temporary directory and removed. `memory` needs twice their size.
@@ -30,6 +30,11 @@ from xcausal.execution.running import REUSE_MEMORY
 
 DAYS = pd.date_range("2001-01-01", "2010-12-31")
 COLUMNS = 360
+ROUNDS = 9
+
+by_address_option = click.option(
+    "--by-address", is_flag=True, help="Connect as to a remote cluster, which shares no disk."
+)
 
 
 def write_archive(folder, gigabytes, compressed):
@@ -92,13 +97,13 @@ def on_threads(folder, budget):
 
 
 @contextmanager
-def cluster_of(workers, memory="auto"):
+def cluster_of(workers, memory="auto", by_address=False):
     from distributed import Client, LocalCluster
 
     local = {"host": "127.0.0.1", "silence_logs": logging.ERROR, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=memory, **local) as pool,
-        Client(pool) as client,
+        Client(pool.scheduler_address if by_address else pool) as client,
     ):
         client.run(warm_up)
         yield client
@@ -125,33 +130,40 @@ def memory(gigabytes, budget, compressed):
 @main.command()
 @click.option("--gigabytes", default=1.0)
 @click.option("--reuse-memory", is_flag=True, help="As the command line's workers do.")
-def cluster(gigabytes, reuse_memory):
+@by_address_option
+def cluster(gigabytes, reuse_memory, by_address):
     """`response` against a time mean, on a compressed archive, with one worker and with two."""
     dask.config.set(REUSE_MEMORY if reuse_memory else {})
 
     def walls(folder, workers):
-        with cluster_of(workers):
+        with cluster_of(workers, by_address=by_address):
             data = open_archive(folder, chunks={"time": -1})
-            works = data.mean("time"), xcausal.response(data)
             # The first pass over the files also opens them.
-            return [min(seconds(work.compute) for _ in range(2)) for work in works]
+            mean = min(seconds(data.mean("time").compute) for _ in range(2))
+            # Only once: a second run may gain from the state that the first leaves the heap in.
+            return mean, seconds(xcausal.response(data).compute)
 
     with archive(gigabytes, compressed=True) as folder:
         # The median of rounds, since a shared machine changes pace.
-        rounds = np.array([[walls(folder, 1), walls(folder, 2)] for _ in range(5)])
+        rounds = np.array([[walls(folder, 1), walls(folder, 2)] for _ in range(ROUNDS)])
     for workers, (mean, response) in enumerate(rounds.transpose(1, 2, 0), 1):
         print(f"{workers} worker(s): response {np.median(response):.1f} s, ", end="")
         print(f"{np.median(response / mean):.2f} times the mean")
-    gains = np.median(rounds[:, 0] / rounds[:, 1], axis=0)
-    print("two workers against one: mean {:.2f}, response {:.2f}".format(*gains))
+    for name, gains in zip(("mean", "response"), (rounds[:, 0] / rounds[:, 1]).T, strict=True):
+        print(f"{name}: two workers are {np.median(gains):.2f} times one ", end="")
+        print(f"(rounds from {gains.min():.2f} to {gains.max():.2f})")
 
 
 @main.command()
 @click.option("--worker-memory", default="1GB")
-def overflow(worker_memory):
+@by_address_option
+def overflow(worker_memory, by_address):
     """A compressed archive of three times the memory of two workers."""
     gigabytes = 3 * 2 * parse_bytes(worker_memory) / 1e9
-    with archive(gigabytes, compressed=True) as folder, cluster_of(2, worker_memory) as client:
+    with (
+        archive(gigabytes, compressed=True) as folder,
+        cluster_of(2, worker_memory, by_address) as client,
+    ):
         before = set(client.nthreads())
         wall = seconds(lambda: write_response(folder, chunks={"time": -1}))
         peaks = ", ".join(f"{peak / 1e9:.2f}" for peak in client.run(peak_bytes).values())

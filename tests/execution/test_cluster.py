@@ -1,10 +1,13 @@
 """A real cluster of processes on the loopback interface."""
 
 import logging
+import math
 import os
 import pickle
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import dask
@@ -29,31 +32,61 @@ from tests.execution.kernels import (
 )
 from xcausal.execution import Output, map_tiles
 
+#: The two routes, by the names of the tasks at which they wait for all chunks.
+SHARED_FILE, PEER_TO_PEER = "xcausal-shared", "shuffle-barrier"
+with_shared_file = pytest.mark.parametrize("route", [SHARED_FILE])
+
 
 @pytest.fixture(scope="module")
-def cluster():
+def space(tmp_path_factory):
+    return tmp_path_factory.mktemp("cluster")
+
+
+@pytest.fixture(scope="module")
+def cluster(space):
     with LocalCluster(
         n_workers=2,
         threads_per_worker=1,
         host="127.0.0.1",
+        local_directory=space,
         dashboard_address="127.0.0.1:0",
         silence_logs=logging.ERROR,
     ) as cluster:
         yield cluster
 
 
+@pytest.fixture(params=[SHARED_FILE, PEER_TO_PEER])
+def route(request):
+    return request.param
+
+
 @pytest.fixture
-def client(cluster):
-    with Client(cluster) as client, dask.config.set({"xcausal.memory": "400kB"}):
+def client(cluster, route):
+    """A cluster that is known by its address alone may span machines."""
+    target = cluster if route == SHARED_FILE else cluster.scheduler_address
+    with Client(target) as client, dask.config.set({"xcausal.memory": "400kB"}):
         yield client
 
 
-def shuffles(result):
-    return sum("shuffle-barrier" in str(key) for key in result.__dask_graph__())
+def shuffles(*results):
+    """The route of each shuffle that these results need."""
+    keys = {str(key) for result in results for key in result.__dask_graph__()}
+    return [route for key in keys for route in (SHARED_FILE, PEER_TO_PEER) if route in key]
+
+
+def shared_files(space):
+    return list(space.glob(f"*/{SHARED_FILE}*"))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 @pytest.mark.usefixtures("client")
-def test_each_chunk_is_read_once_in_one_shuffle(tmp_path):
+def test_each_chunk_is_read_once_in_one_shuffle(tmp_path, route):
     state = {
         "index": noise(0, time=120),
         "u": noise(1, time=120, lat=19, lon=23),
@@ -62,7 +95,7 @@ def test_each_chunk_is_read_once_in_one_shuffle(tmp_path):
     lazy = {name: logged(array, tmp_path / name) for name, array in state.items()}
     with dask.config.set({"xcausal.memory": "1.5MB"}):
         result = xcausal.response(lazy, max_lag=2)[["response", "link", "status"]]
-    assert shuffles(result) == 1
+    assert shuffles(result) == [route]
     result.to_netcdf(tmp_path / "out.nc")
     expected = xcausal.response(state, max_lag=2)[list(result)]
     xr.testing.assert_allclose(xr.load_dataset(tmp_path / "out.nc"), expected)
@@ -83,7 +116,7 @@ def test_any_chunking_gives_the_same_map_and_sum(seed):
         xr.testing.assert_allclose(sum_gram(lazy_x, ["lat"]).compute(), sum_gram(x, ["lat"]))
 
 
-def test_a_worker_that_dies_midway_changes_nothing(client, tmp_path):
+def test_a_worker_that_dies_midway_changes_nothing(client, tmp_path, route):
     x = noise(time=120, lat=19, lon=23).copy()
     x[0, 9, 0] = 99
 
@@ -95,10 +128,100 @@ def test_a_worker_that_dies_midway_changes_nothing(client, tmp_path):
 
     lazy = along_time(x.chunk(time=10))
     result = xr.Dataset(map_tiles(fatal_once, lazy, {"total": Output({}, float)}, cell_bytes=1))
-    assert shuffles(result) == 1
+    assert shuffles(result) == [route]
     np.testing.assert_allclose(result["total"].values, x.astype(float).sum("time"))
     assert (tmp_path / "died").exists()
     client.wait_for_workers(2)
+
+
+def test_a_worker_that_dies_while_reading_changes_nothing(client, tmp_path):
+    x = noise(time=1200, lat=19, lon=23)
+
+    def fatal_once(block, block_id=None):
+        if block_id[0] == 7 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return block
+
+    lazy = x.copy(data=x.chunk(time=100).data.map_blocks(fatal_once, meta=x.values[:0]))
+    with dask.config.set({"xcausal.memory": "2MB"}):
+        assert_products(map_products(lazy, lazy), x, x)
+    assert (tmp_path / "died").exists()
+    client.wait_for_workers(2)
+
+
+@with_shared_file
+@pytest.mark.usefixtures("client")
+def test_a_result_can_be_computed_twice_and_in_part_and_leaves_no_file(space):
+    x = noise(time=120, lat=19, lon=23)
+    result = map_products(x.chunk(time=7), x.chunk(time=1))
+    assert_products(result, x, x)
+    assert_products(result.isel(lat=3, lon=[4]), *[x.isel(lat=3, lon=[4])] * 2)
+    kept = result.persist()
+    assert_products(kept, x, x)
+    wait_until(lambda: not shared_files(space))
+
+
+@with_shared_file
+@pytest.mark.usefixtures("client")
+def test_results_of_the_same_input_share_a_file():
+    x = noise(time=120, lat=19, lon=23)
+    first, second = (map_products(x.chunk(time=7), x.chunk(time=7)) for _ in range(2))
+    assert shuffles(first, second) == [SHARED_FILE]
+    for result in dask.compute(first, second):
+        assert_products(result, x, x)
+
+
+@with_shared_file
+@pytest.mark.usefixtures("client")
+def test_the_shared_file_goes_after_an_error(space, tmp_path):
+    x = logged(noise(time=120, lat=19, lon=23), tmp_path / "log", good_reads=10)
+    with pytest.raises(OSError, match="damaged file") as caught:
+        map_products(x, x).compute()
+    wait_until(lambda: not shared_files(space))
+    assert caught.traceback
+
+
+@with_shared_file
+def test_the_shared_file_is_private_and_goes_when_cancelled(client, space, tmp_path):
+    def held_up(block):
+        while not (tmp_path / "go").exists():
+            time.sleep(0.01)
+        return {"total": block.sum(-1, dtype=float)}
+
+    x = noise(time=120, lat=19, lon=23)
+    outputs = {"total": Output({}, float)}
+    total = map_tiles(held_up, along_time(x.chunk(time=10)), outputs, cell_bytes=1)["total"].data
+    future = client.compute(total)
+    try:
+        wait_until(lambda: [p.stat().st_size for p in space.glob("*/xcausal*/*")] == [x.nbytes])
+        assert [path.stat().st_mode & 0o077 for path in space.glob("*/xcausal*/*")] == [0]
+        future.cancel()
+        wait_until(lambda: not shared_files(space))
+    finally:
+        (tmp_path / "go").touch()
+
+
+@with_shared_file
+@pytest.mark.usefixtures("client")
+def test_a_shared_disk_too_small_is_refused(space):
+    side = math.isqrt(shutil.disk_usage(space).free // 400) + 1000
+    values = da.broadcast_to(da.zeros(1, np.float32), (100, side, side), chunks=(50, -1, -1))
+    x = xr.DataArray(values, dims=("time", "lat", "lon"))
+    with pytest.MonkeyPatch.context() as patch, dask.config.set({"xcausal.memory": "1PB"}):
+        # Few tiles, so that the graph is small.
+        patch.setattr("xcausal.execution.scheduler.LARGEST_TILE", x.nbytes // 4)
+        result = map_products(x, x).isel(lat=0, lon=0)
+    with pytest.raises(OSError, match=r"temporary space.*temporary-directory"):
+        result.compute()
+
+
+@with_shared_file
+@pytest.mark.usefixtures("client")
+def test_a_plan_for_a_local_cluster_says_so_on_threads():
+    x = noise(time=120, lat=19, lon=23).chunk(time=10)
+    with pytest.raises(RuntimeError, match="planned for the local cluster"):
+        map_products(x, x).compute(scheduler="threads")
 
 
 def test_a_plan_for_threads_says_so_on_a_cluster(client):

@@ -22,6 +22,7 @@ from tests.execution.kernels import (
     products,
 )
 from xcausal.execution import Output, map_tiles
+from xcausal.execution.copies import read_anew
 
 TIGHT = {"xcausal.memory": "100kB", "num_workers": 2}
 
@@ -61,12 +62,33 @@ def test_peak_memory_follows_the_budget(y_chunks):
         assert peak_bytes(map_products(x, y).compute) < 20e6
 
 
-@pytest.mark.parametrize("chunks", [(20, -1, -1), (-1, 2, -1)])
-def test_an_index_made_from_the_archive_does_not_keep_it_in_memory(chunks):
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("chunks", [(20, -1, -1), (5, -1, -1), (-1, 2, -1)])
+def test_an_index_made_from_the_archive_does_not_keep_it_in_memory(chunks, threads):
     values = da.random.default_rng(0).random((1000, 60, 100), chunks=chunks)
     field = xr.DataArray(values, dims=("time", "lat", "lon"))
-    with dask.config.set({"xcausal.memory": "20MB", "num_workers": 2}):
+    with dask.config.set({"xcausal.memory": "20MB", "num_workers": threads}):
         assert peak_bytes(map_products(field.mean(["lat", "lon"]), field).compute) < 20e6
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda x: x[3:50, ::2],
+        lambda x: x[[5, 1, 40, 41]],
+        lambda x: x.rechunk(13),
+        lambda x: da.concatenate([x, x + 1]),
+        lambda x: x - x.mean(0),
+        lambda x: x.persist()[1:],
+        lambda x: x.map_overlap(np.negative, depth=1),
+        lambda x: x.reshape(6, 10, 8).cumsum(0),
+    ],
+)
+def test_a_copy_shares_no_task_with_its_original(prepare):
+    original = prepare(da.random.default_rng(0).random((60, 8), chunks=(10, 4)))
+    copy = read_anew(original)
+    assert not set(copy.dask) & set(original.dask)
+    np.testing.assert_array_equal(copy.compute(), original.compute())
 
 
 @pytest.mark.parametrize("write", ["compute", "to_netcdf", "to_zarr"])

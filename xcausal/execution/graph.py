@@ -8,9 +8,11 @@ import dask
 import dask.array as da
 import numpy as np
 
+from xcausal.execution.allocator import reusing_memory
 from xcausal.execution.job import Job, Results
 from xcausal.execution.operands import Operand
 from xcausal.execution.scheduler import active_scheduler
+from xcausal.execution.scratch import StoredTile
 from xcausal.execution.tiling import tiled
 
 
@@ -18,7 +20,8 @@ def lazy_results(job: Job, operands: Sequence[Operand]) -> dict[str, da.Array]:
     """What ``job.run`` gives for each tile, joined into Dask arrays."""
     axes = {dim: f"cell {dim}" for dim in job.cells}
     arguments: list[Any] = []
-    for number, array in enumerate(tiled(job, operands, active_scheduler())):
+    arrays, scratch = tiled(job, operands, active_scheduler())
+    for number, array in enumerate(arrays):
         dims, core = job.layouts[number]
         arguments += [array, tuple(f"core {number} {d}" if d in core else axes[d] for d in dims)]
     tiles = da.blockwise(
@@ -26,6 +29,8 @@ def lazy_results(job: Job, operands: Sequence[Operand]) -> dict[str, da.Array]:
         tuple(axes.values()),
         # As a key of its own the job is stored once, not once a task.
         dask.delayed(job, traverse=False),
+        None,
+        scratch,
         None,
         *arguments,
         token="xcausal-fit",
@@ -40,15 +45,17 @@ def _evenly_chunked(array: da.Array) -> da.Array:
     return array.rechunk(array.chunksize, method="tasks") if array.size else array
 
 
-def _run_tile(job: Job, *blocks: Any) -> Results:
-    return job.run([_only(block) for block in blocks])
+def _run_tile(job: Job, scratch: object, *blocks: Any) -> Results:
+    """``scratch`` is an argument so that Dask keeps the temporary file until this is done."""
+    with reusing_memory():
+        return job.run([_values(block) for block in blocks])
 
 
-def _only(block: Any) -> np.ndarray:
+def _values(block: Any) -> np.ndarray:
     """Dask nests a block in one list for each core dimension."""
     while isinstance(block, list):
         (block,) = block
-    return block
+    return block.read() if isinstance(block, StoredTile) else block
 
 
 def _pick(tiles: da.Array, job: Job, name: str, axes: dict[Hashable, str]) -> da.Array:

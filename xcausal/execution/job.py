@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from xcausal.execution.allocator import raise_reuse_limit
 from xcausal.execution.boxes import Box, boxes, cut, shape_of, split
 from xcausal.execution.operands import Kernel, Output
 from xcausal.execution.threads import for_each, serial_blas
 
 BATCH_BYTES = 16 * 2**20
 
-# glibc keeps freed memory up to twice the largest block that it has seen freed, if that was under
-# 32 MiB. Without this untouched block every batch faults its pages in anew, at up to half the time.
-np.empty(31 * 2**20, np.uint8)
+raise_reuse_limit()
 
 Results = dict[str, np.ndarray]
 #: An operand's dimensions as stored, and its core dimensions.

@@ -1,5 +1,6 @@
 """One operand on its way from its own chunks to tiles."""
 
+import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,9 @@ from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from xcausal.execution.boxes import Chunks, common, largest, merge
 from xcausal.execution.files import closing_idle_files
+
+#: Below this, the bookkeeping for a piece of a chunk costs more than moving it.
+SMALLEST_PIECE = 128 * 2**10
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,15 @@ class Move:
         """Whether many chunks feed many tiles, rather than one feeding many or many one."""
         widest = max(largest(self.array.chunks), largest(self.target))
         return self.tied_bytes > widest * self.array.itemsize
+
+    @property
+    def efficient_chunk_bytes(self) -> int:
+        """The least that a chunk should hold, to have a fair piece for each of its tiles."""
+        tiles = math.prod(
+            math.ceil(len(self.target[axis]) / len(self.array.chunks[axis]))
+            for axis in self.cell_axes.values()
+        )
+        return tiles * SMALLEST_PIECE
 
     def in_memory(self) -> da.Array:
         return self.array.rechunk(self.target, method="tasks")

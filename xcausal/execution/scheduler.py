@@ -1,6 +1,8 @@
 """What the scheduler that is active at the call offers."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import dask.base
@@ -24,6 +26,8 @@ class Scheduler:
     threads: int
     #: The threads of all processes.
     total_threads: int
+    #: Dask's scratch space, if every worker that the cluster can ever have sees the same one.
+    shared_space: Path | None = None
 
     @property
     def tile_bytes(self) -> int:
@@ -52,4 +56,15 @@ def active_scheduler() -> Scheduler:
     memory = min((worker["memory_limit"] or 0 for worker in workers), default=0)
     threads = max((worker["nthreads"] for worker in workers), default=1)
     total = info.get("total_threads") or CPU_COUNT
-    return Scheduler("cluster", memory_budget(memory), threads, total)
+    spaces = (Path(worker["local_directory"]).parent for worker in workers)
+    space = next(spaces, None) if _stays_on_this_machine(client) else None
+    return Scheduler("cluster", memory_budget(memory), threads, total, space)
+
+
+def _stays_on_this_machine(client: Any) -> bool:
+    from distributed import LocalCluster
+
+    # Windows cannot remove a file that is open.
+    if os.name != "posix" or client.asynchronous or not isinstance(client.cluster, LocalCluster):
+        return False
+    return bool(client.cluster.scheduler_address.startswith(("tcp://127.0.0.1:", "inproc://")))

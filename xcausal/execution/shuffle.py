@@ -12,16 +12,15 @@ from xcausal.execution.move import Move
 
 
 def between_workers(moves: Sequence[Move], chunk_bytes: int) -> dict[Move, da.Array]:
-    """Tiles for those moves that are too large for plain tasks.
+    """The tiles of each move.
 
     Arrays on one grid travel end to end as one. Shuffled apart, the first to arrive would be
     unpacked whole into the workers' memory, to wait there for the others.
     """
     groups: dict[Hashable, list[Move]] = defaultdict(list)
     for move in moves:
-        if move.core_axes and move.is_shuffle and move.tied_bytes > chunk_bytes:
-            runs = tuple(move.array.shape[axis] for axis in move.core_axes[:-1])
-            groups[runs, tuple(move.cell_axes)].append(move)
+        runs = tuple(move.array.shape[axis] for axis in move.core_axes[:-1])
+        groups[runs, tuple(move.cell_axes)].append(move)
     return {
         move: tiles
         for group in groups.values()

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import dask.array as da
-from dask.graph_manipulation import clone
+from dask.delayed import Delayed
 
 from xcausal.execution.boxes import regroup
+from xcausal.execution.copies import read_anew
 from xcausal.execution.files import in_pieces, is_unread
 from xcausal.execution.job import Job
 from xcausal.execution.move import Move
@@ -15,13 +17,27 @@ from xcausal.execution.operands import Operand
 from xcausal.execution.scheduler import Scheduler
 from xcausal.execution.scratch import through_scratch
 from xcausal.execution.shuffle import between_workers
+from xcausal.execution.thread_scratch import thread_scratch
 
 #: Tiles differ in cost, as land is free, so each thread should get several.
 TILES_TO_BALANCE = 4
 
 
-def tiled(job: Job, operands: Sequence[Operand], scheduler: Scheduler) -> list[da.Array]:
-    """Each operand with its core dimensions whole, and all cut alike along the cell dimensions."""
+class Routed(NamedTuple):
+    """The tiles of those moves that need more than plain tasks."""
+
+    arrays: dict[Move, da.Array]
+    #: The task that holds the temporary file, if there is one.
+    scratch: Delayed | None = None
+
+
+def tiled(
+    job: Job, operands: Sequence[Operand], scheduler: Scheduler
+) -> tuple[list[da.Array], Delayed | None]:
+    """Each operand with its core dimensions whole, and all cut alike along the cell dimensions.
+
+    Some blocks may be `StoredTile`s. The task that comes second then keeps them readable.
+    """
     operands = [
         replace(operand, variable=in_pieces(operand.variable, scheduler.tile_bytes))
         if is_unread(operand.variable)
@@ -31,15 +47,15 @@ def tiled(job: Job, operands: Sequence[Operand], scheduler: Scheduler) -> list[d
     tiling = _tiling(job, operands, scheduler)
     moves = [_move(operand, tiling) for operand in operands]
     is_large = not scheduler.can_hold(sum(move.nbytes for move in moves if move.cell_axes))
-    arrays: dict[Move, da.Array] = {}
+    arrays, scratch = Routed({})
     if scheduler.kind == "cluster":
-        arrays = between_workers(moves, scheduler.tile_bytes)
+        arrays, scratch = _on_cluster(moves, scheduler)
     elif scheduler.kind == "threads" and is_large:
-        arrays = _within_budget(dict(zip(moves, operands, strict=True)), scheduler)
+        arrays, scratch = _within_budget(dict(zip(moves, operands, strict=True)), scheduler)
     return [
         arrays[move] if move in arrays else (move.closing_files() if is_large else move).in_memory()
         for move in moves
-    ]
+    ], scratch
 
 
 def _tiling(
@@ -71,7 +87,23 @@ def _move(operand: Operand, tiling: dict[Hashable, tuple[int, ...]]) -> Move:
     return Move(array, target, variable.get_axis_num(operand.stored_core), cell_axes)
 
 
-def _within_budget(moves: Mapping[Move, Operand], scheduler: Scheduler) -> dict[Move, da.Array]:
+def _on_cluster(moves: Sequence[Move], scheduler: Scheduler) -> Routed:
+    """Tiles through one file where the workers share a disk, and else over the network."""
+    limit = scheduler.tile_bytes
+    large = [m for m in moves if m.core_axes and m.is_shuffle and m.tied_bytes > limit]
+    if not large or scheduler.shared_space is None:
+        return Routed(between_workers(large, limit))
+    # `distributed` is optional.
+    from xcausal.execution.worker_scratch import worker_scratch
+
+    sources, targets = [_writable(m, scheduler) for m in large], [m.target for m in large]
+    nbytes = sum(move.nbytes for move in large)
+    scratch = worker_scratch(scheduler.shared_space, nbytes, (sources, targets))
+    tiles, filled = through_scratch(scratch, sources, targets)
+    return Routed(dict(zip(large, tiles, strict=True)), filled)
+
+
+def _within_budget(moves: Mapping[Move, Operand], scheduler: Scheduler) -> Routed:
     """Tiles by way of temporary storage, if going without it would break the budget."""
     lazy = [move for move, operand in moves.items() if operand.variable.chunks is not None]
     fields = [move for move in lazy if move.cell_axes and move.nbytes > scheduler.tile_bytes]
@@ -79,16 +111,22 @@ def _within_budget(moves: Mapping[Move, Operand], scheduler: Scheduler) -> dict[
     shuffles = [move for move in fields if move.is_shuffle]
     held = sum(min(move.nbytes, move.tied_bytes * scheduler.threads) for move in shuffles)
     # Dask would hold all of a field until an index made from it, such as its mean, is ready.
-    derived = any(
-        field.array.name in array.dask.layers for field in fields for array in small.values()
-    )
-    if scheduler.can_hold(held) and not derived:
-        return {}
+    indexed = [f for f in fields if any(f.array.name in a.dask.layers for a in small.values())]
+    if scheduler.can_hold(held) and not indexed:
+        return Routed({})
+
+    def source(move: Move) -> da.Array:
+        array = _writable(move, scheduler)
+        # Shared chunks would be held until a first pass ends, or, as an index takes them in any
+        # order, until the neighbours that they are joined with come.
+        waits = moves[move].second_pass or (move in indexed and array.chunks != move.array.chunks)
+        return read_anew(array) if waits else array
+
     # Fields that are already in whole series go too, or they would pile up waiting for the rest.
-    sources = [move.thickened(scheduler.tile_bytes).array for move in fields]
-    # Chunks shared with a first pass would all be held until it ends, so they are read anew.
-    sources = [
-        clone(a) if moves[m].second_pass else a for m, a in zip(fields, sources, strict=True)
-    ]
-    tiles = through_scratch(sources, [move.target for move in fields], after=list(small.values()))
-    return small | dict(zip(fields, tiles, strict=True))
+    scratch = thread_scratch(sum(move.nbytes for move in fields))
+    tiles, filled = through_scratch(scratch, [*map(source, fields)], [f.target for f in fields])
+    return Routed(small | dict(zip(fields, tiles, strict=True)), filled)
+
+
+def _writable(move: Move, scheduler: Scheduler) -> da.Array:
+    return move.thickened(min(scheduler.tile_bytes, move.efficient_chunk_bytes)).array
