@@ -1,7 +1,7 @@
 """Memory, time and graph size on archives that are split by time.
 
     python -m tests.benchmarks.archives memory [--gigabytes 3] [--compressed]
-    python -m tests.benchmarks.archives cluster [--gigabytes 1] [--reuse-memory] [--by-address]
+    python -m tests.benchmarks.archives cluster [--gigabytes 1] [--by-address]
     python -m tests.benchmarks.archives overflow [--worker-memory 1GB] [--by-address]
     python -m tests.benchmarks.archives graph
 
@@ -26,7 +26,6 @@ import xarray as xr
 from dask.utils import parse_bytes
 
 import xcausal
-from xcausal.execution.running import REUSE_MEMORY
 
 DAYS = pd.date_range("2001-01-01", "2010-12-31")
 COLUMNS = 360
@@ -129,18 +128,16 @@ def memory(gigabytes, budget, compressed):
 
 @main.command()
 @click.option("--gigabytes", default=1.0)
-@click.option("--reuse-memory", is_flag=True, help="As the command line's workers do.")
 @by_address_option
-def cluster(gigabytes, reuse_memory, by_address):
+def cluster(gigabytes, by_address):
     """`response` against a time mean, on a compressed archive, with one worker and with two."""
-    dask.config.set(REUSE_MEMORY if reuse_memory else {})
 
     def walls(folder, workers):
         with cluster_of(workers, by_address=by_address):
             data = open_archive(folder, chunks={"time": -1})
             # The first pass over the files also opens them.
             mean = min(seconds(data.mean("time").compute) for _ in range(2))
-            # Only once: a second run may gain from the state that the first leaves the heap in.
+            # Last, and once: for a moment after it, the workers keep their freed memory.
             return mean, seconds(xcausal.response(data).compute)
 
     with archive(gigabytes, compressed=True) as folder:

@@ -4,6 +4,8 @@ import logging
 import math
 import os
 import pickle
+import platform
+import resource
 import shutil
 import subprocess
 import sys
@@ -194,8 +196,8 @@ def test_the_shared_file_is_private_and_goes_when_cancelled(client, space, tmp_p
     total = map_tiles(held_up, along_time(x.chunk(time=10)), outputs, cell_bytes=1)["total"].data
     future = client.compute(total)
     try:
-        wait_until(lambda: [p.stat().st_size for p in space.glob("*/xcausal*/*")] == [x.nbytes])
-        assert [path.stat().st_mode & 0o077 for path in space.glob("*/xcausal*/*")] == [0]
+        wait_until(lambda: [p.stat().st_size for p in space.glob("*/xcausal*/*/*")] == [x.nbytes])
+        assert [path.stat().st_mode & 0o077 for path in space.glob("*/xcausal*/*/*")] == [0]
         future.cancel()
         wait_until(lambda: not shared_files(space))
     finally:
@@ -222,6 +224,27 @@ def test_a_plan_for_a_local_cluster_says_so_on_threads():
     x = noise(time=120, lat=19, lon=23).chunk(time=10)
     with pytest.raises(RuntimeError, match="planned for the local cluster"):
         map_products(x, x).compute(scheduler="threads")
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="The limits are glibc's.")
+@with_shared_file
+def test_workers_reuse_memory_during_a_fit_and_not_for_long_after(client):
+    def faults_on_reuse():
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        # Several at once, since one might fit in a hole of the heap.
+        for _ in range(4):
+            blocks = [np.ones(2**18) for _ in range(16)]
+            del blocks
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    def kernel(block):
+        return {"faults": np.full(len(block), faults_on_reuse())}
+
+    one_round = 16 * 2**21 // resource.getpagesize()
+    x = along_time(noise(time=3, cell=1).chunk())
+    faults = map_tiles(kernel, x, {"faults": Output({}, int)}, cell_bytes=1)["faults"]
+    assert faults.values.item() < 1.5 * one_round
+    wait_until(lambda: min(client.run(faults_on_reuse).values()) > 2 * one_round)
 
 
 def test_a_plan_for_threads_says_so_on_a_cluster(client):

@@ -122,6 +122,15 @@ def test_a_result_can_be_computed_twice_and_in_part(scratch_files):
     assert len(scratch_files) == 2
 
 
+def test_a_shuffled_result_has_fewer_chunks_than_there_were_tiles():
+    x = noise(time=120, lat=19, lon=23)
+    with dask.config.set(TIGHT):
+        result = map_products(x.chunk(time=7), x.chunk(time=7))
+    fits = sum("xcausal-fit" in str(key) for key in result.__dask_graph__())
+    assert 1 < result["head"].data.npartitions <= fits / 4
+    assert_products(result, x, x)
+
+
 def test_whole_series_need_no_temporary_file(scratch_files):
     x = noise(time=120, lat=19, lon=23)
     with dask.config.set(TIGHT):

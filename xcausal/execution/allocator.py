@@ -7,6 +7,7 @@ import ctypes
 import functools
 import platform
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,6 +16,7 @@ import psutil
 
 #: glibc keeps no block of 32 MiB or more.
 LARGEST_KEPT = 31 * 2**20
+IDLE_SECONDS = 1.0
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _DEFAULT_MMAP_THRESHOLD = 128 * 2**10
 
@@ -25,38 +27,51 @@ def raise_reuse_limit() -> None:
 
 
 class _ReusingMemory:
-    """Lift, while any tile is at work, the low fixed limit that Dask gives its workers.
+    """Lift the low fixed limit that Dask gives its workers, while our tasks keep coming.
 
-    Dask sets it so that it can trust a worker's size, so the memory goes back afterwards.
+    The limit lets Dask trust a worker's size, so it returns, and the memory goes back, after a
+    short pause. That pause also covers the reading of the next chunk, which is not our task.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
+        self._last_use = 0.0
+        self._is_lifted = False
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
-        trim = _fixed_trim_threshold()
-        if trim is None:
-            yield
-            return
-        libc = ctypes.CDLL(None)
         with self._lock:
             self._holders += 1
-            libc.mallopt(_M_MMAP_THRESHOLD, LARGEST_KEPT)
-            libc.mallopt(_M_TRIM_THRESHOLD, 2 * LARGEST_KEPT)
+            if not self._is_lifted and (trim := _fixed_trim_threshold()) is not None:
+                self._is_lifted = True
+                _set_limits(LARGEST_KEPT, 2 * LARGEST_KEPT)
+                threading.Thread(target=self._restore_when_idle, args=[trim], daemon=True).start()
         try:
             yield
         finally:
             with self._lock:
                 self._holders -= 1
-                if self._holders == 0:
-                    libc.mallopt(_M_MMAP_THRESHOLD, _DEFAULT_MMAP_THRESHOLD)
-                    libc.mallopt(_M_TRIM_THRESHOLD, trim)
-                    libc.malloc_trim(0)
+                self._last_use = time.monotonic()
+
+    def _restore_when_idle(self, trim: int) -> None:
+        while True:
+            time.sleep(IDLE_SECONDS)
+            with self._lock:
+                if not self._holders and time.monotonic() > self._last_use + IDLE_SECONDS:
+                    self._is_lifted = False
+                    _set_limits(_DEFAULT_MMAP_THRESHOLD, trim)
+                    ctypes.CDLL(None).malloc_trim(0)
+                    return
 
 
 reusing_memory = _ReusingMemory()
+
+
+def _set_limits(largest_block: int, free_bytes: int) -> None:
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, largest_block)
+    libc.mallopt(_M_TRIM_THRESHOLD, free_bytes)
 
 
 @functools.cache

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from xarray.core.types import Lock
 
+from xcausal.execution.allocator import reusing_memory
 from xcausal.execution.boxes import cut
 
 
@@ -25,16 +26,11 @@ def in_pieces(variable: xr.Variable, piece_bytes: int) -> xr.Variable:
     return variable.chunk(dict(zip(variable.dims, sides, strict=True)))
 
 
-def close_idle_files(lock: Lock) -> None:
-    """Close all but the latest file. xarray reopens the others when it needs them.
+def after_reading(chunk: np.ndarray, lock: Lock) -> np.ndarray:
+    """Get ready for the next chunk. ``lock`` is the one under which xarray reads files.
 
     HDF5 keeps up to 64 MB of each compressed variable in each open file, and xarray keeps 128
-    files open. ``lock`` is the one under which xarray reads them.
+    files open. So all but the latest are closed; xarray reopens them when it needs them.
     """
-    with lock, xr.set_options(file_cache_maxsize=1):
-        pass
-
-
-def closing_idle_files(chunk: np.ndarray, lock: Lock) -> np.ndarray:
-    close_idle_files(lock)
-    return chunk
+    with reusing_memory(), lock, xr.set_options(file_cache_maxsize=1):
+        return chunk

@@ -10,6 +10,7 @@ import numpy as np
 
 from xcausal.execution.allocator import reusing_memory
 from xcausal.execution.job import Job, Results
+from xcausal.execution.joins import joined_results
 from xcausal.execution.operands import Operand
 from xcausal.execution.scheduler import active_scheduler
 from xcausal.execution.scratch import StoredTile
@@ -20,7 +21,8 @@ def lazy_results(job: Job, operands: Sequence[Operand]) -> dict[str, da.Array]:
     """What ``job.run`` gives for each tile, joined into Dask arrays."""
     axes = {dim: f"cell {dim}" for dim in job.cells}
     arguments: list[Any] = []
-    arrays, scratch = tiled(job, operands, active_scheduler())
+    scheduler = active_scheduler()
+    arrays, scratch, is_shuffled = tiled(job, operands, scheduler)
     for number, array in enumerate(arrays):
         dims, core = job.layouts[number]
         arguments += [array, tuple(f"core {number} {d}" if d in core else axes[d] for d in dims)]
@@ -37,6 +39,9 @@ def lazy_results(job: Job, operands: Sequence[Operand]) -> dict[str, da.Array]:
         align_arrays=False,
         meta=np.empty((0,) * len(axes), object),
     )
+    # Any part of a shuffled result reads the whole input, so small chunks would save little.
+    if is_shuffled and job.result_dims == tuple(job.cells):
+        tiles = joined_results(tiles, scheduler.tile_bytes // max(1, job.cell_result_bytes))
     return {name: _evenly_chunked(_pick(tiles, job, name, axes)) for name in job.outputs}
 
 

@@ -8,7 +8,7 @@ import dask.array as da
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from xcausal.execution.boxes import Chunks, common, largest, merge
-from xcausal.execution.files import closing_idle_files
+from xcausal.execution.files import after_reading
 
 #: Below this, the bookkeeping for a piece of a chunk costs more than moving it.
 SMALLEST_PIECE = 128 * 2**10
@@ -60,7 +60,5 @@ class Move:
         return replace(self, array=self.array.rechunk(tuple(chunks), method="tasks"))
 
     def closing_files(self) -> "Move":
-        array = self.array.map_blocks(
-            closing_idle_files, NETCDF4_PYTHON_LOCK, meta=self.array._meta
-        )
+        array = self.array.map_blocks(after_reading, NETCDF4_PYTHON_LOCK, meta=self.array._meta)
         return replace(self, array=array)

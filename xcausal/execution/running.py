@@ -17,8 +17,6 @@ from xcausal.execution.files import in_pieces
 from xcausal.execution.scheduler import active_client, active_scheduler
 
 LOOPBACK = "127.0.0.1"
-#: By default workers give freed memory back at once, and every batch has to fault it in again.
-REUSE_MEMORY = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 
 
 @contextmanager
@@ -38,7 +36,6 @@ def running_on(
         if address or workers:
             from distributed import Client, LocalCluster
 
-            stack.enter_context(dask.config.set(REUSE_MEMORY))
             cluster = address or stack.enter_context(
                 LocalCluster(
                     n_workers=workers,

@@ -3,7 +3,7 @@
 import errno
 import itertools
 import shutil
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Protocol
@@ -17,16 +17,8 @@ from dask.utils import format_bytes
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from xcausal.execution.boxes import Chunks
-from xcausal.execution.files import close_idle_files
-from xcausal.execution.shelf import Shelf
-
-
-class ScratchFile(Hashable, Protocol):
-    """The temporary file of one computation."""
-
-    def write(self, shelf: Shelf, index: Sequence[int], chunk: np.ndarray) -> None: ...
-
-    def read(self, shelf: Shelf, index: Sequence[int]) -> np.ndarray: ...
+from xcausal.execution.files import after_reading
+from xcausal.execution.shelf import ScratchFile, Shelf
 
 
 class Scratch(Protocol):
@@ -51,7 +43,7 @@ class StoredTile:
     index: Sequence[int]
 
     def read(self) -> np.ndarray:
-        return self.file.read(self.shelf, self.index)
+        return self.shelf.read(self.file, self.index)
 
 
 def through_scratch(
@@ -85,9 +77,8 @@ def through_scratch(
     return tiles, filled
 
 
-def require_room(directory: str | PathLike[str], nbytes: int, taken: int = 0) -> None:
-    """Refuse a file of ``nbytes``, of which ``taken`` are already on the disk, if it cannot fit."""
-    if (free := shutil.disk_usage(directory).free + taken) < nbytes:
+def require_room(directory: str | PathLike[str], nbytes: int) -> None:
+    if (free := shutil.disk_usage(directory).free) < nbytes:
         raise OSError(
             errno.ENOSPC,
             f"Input that is split by time needs {format_bytes(nbytes)} of temporary space, "
@@ -98,8 +89,8 @@ def require_room(directory: str | PathLike[str], nbytes: int, taken: int = 0) ->
 
 def _write(chunk: np.ndarray, scratch: Scratch, shelf: Shelf, block_id: Any = None) -> ScratchFile:
     file = scratch.file()
-    file.write(shelf, block_id, chunk)
-    close_idle_files(NETCDF4_PYTHON_LOCK)
+    shelf.write(file, block_id, chunk)
+    after_reading(chunk, NETCDF4_PYTHON_LOCK)
     return file
 
 

@@ -2,18 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from io import BufferedIOBase
+from typing import Protocol
 
 import numpy as np
 
 from xcausal.execution.boxes import Box, Chunks, shape_of, slices
 
-#: Held around each access, if threads share the file's position.
-Turn = AbstractContextManager[object]
-ALONE = nullcontext()
+
+class ScratchFile(Hashable, Protocol):
+    """The temporary storage of one computation. Each piece is read just as it was written."""
+
+    def write(self, position: int, piece: memoryview) -> None: ...
+
+    def read_into(self, position: int, piece: memoryview) -> None: ...
 
 
 @dataclass(eq=False)
@@ -25,27 +28,21 @@ class Shelf:
     chunks: Chunks
     tiles: Chunks
 
-    def write(
-        self, file: BufferedIOBase, index: Sequence[int], chunk: np.ndarray, turn: Turn = ALONE
-    ) -> None:
+    def write(self, file: ScratchFile, index: Sequence[int], chunk: np.ndarray) -> None:
         box = _box(self.chunks, index)
         for tile in _touching(self.tiles, box):
             position, place = self._piece(box, tile)
             piece = np.ascontiguousarray(chunk[_within(place, box)], self.dtype)
-            with turn:
-                file.seek(position)
-                file.write(piece.data)
+            file.write(position, piece.data)
 
-    def read(self, file: BufferedIOBase, index: Sequence[int], turn: Turn = ALONE) -> np.ndarray:
+    def read(self, file: ScratchFile, index: Sequence[int]) -> np.ndarray:
         box = _box(self.tiles, index)
         tile = np.empty(shape_of(box), self.dtype)
         for chunk in _touching(self.chunks, box):
             position, place = self._piece(chunk, box)
             target = tile[_within(place, box)]
             piece = target if target.flags.c_contiguous else np.empty(target.shape, self.dtype)
-            with turn:
-                file.seek(position)
-                file.readinto(piece.data)
+            file.read_into(position, piece.data)
             if piece is not target:
                 target[...] = piece
         return tile

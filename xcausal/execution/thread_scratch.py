@@ -5,16 +5,13 @@ import tempfile
 import threading
 import uuid
 import weakref
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import dask.config
-import numpy as np
 from dask.callbacks import Callback
 
 from xcausal.execution.scratch import require_room
-from xcausal.execution.shelf import Shelf
 
 #: Only the tasks' results hold a file, so it goes when Dask lets go of them.
 _OPEN_FILES: "weakref.WeakValueDictionary[str, UnnamedFile]" = weakref.WeakValueDictionary()
@@ -56,11 +53,15 @@ class UnnamedFile:
         self._file = tempfile.TemporaryFile(prefix="xcausal-", dir=directory)  # noqa: SIM115
         self.close = weakref.finalize(self, self._file.close)
 
-    def write(self, shelf: Shelf, index: Sequence[int], chunk: np.ndarray) -> None:
-        shelf.write(self._file, index, chunk, self._lock)
+    def write(self, position: int, piece: memoryview) -> None:
+        with self._lock:
+            self._file.seek(position)
+            self._file.write(piece)
 
-    def read(self, shelf: Shelf, index: Sequence[int]) -> np.ndarray:
-        return shelf.read(self._file, index, self._lock)
+    def read_into(self, position: int, piece: memoryview) -> None:
+        with self._lock:
+            self._file.seek(position)
+            self._file.readinto(piece)
 
 
 def _close_scratch(graph: object, state: dict[str, Any], failed: bool) -> None:

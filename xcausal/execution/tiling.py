@@ -23,21 +23,21 @@ from xcausal.execution.thread_scratch import thread_scratch
 TILES_TO_BALANCE = 4
 
 
-class Routed(NamedTuple):
-    """The tiles of those moves that need more than plain tasks."""
+class Tiles(NamedTuple):
+    #: One for each operand. Its blocks are arrays, or `StoredTile`s.
+    arrays: list[da.Array]
+    #: The task that keeps stored tiles readable.
+    scratch: Delayed | None
+    #: Whether the input goes through disks, and not only through memory.
+    is_shuffled: bool
 
-    arrays: dict[Move, da.Array]
-    #: The task that holds the temporary file, if there is one.
-    scratch: Delayed | None = None
+
+#: The tiles of those moves that need more than plain tasks, and the task that keeps them readable.
+Routed = tuple[dict[Move, da.Array], Delayed | None]
 
 
-def tiled(
-    job: Job, operands: Sequence[Operand], scheduler: Scheduler
-) -> tuple[list[da.Array], Delayed | None]:
-    """Each operand with its core dimensions whole, and all cut alike along the cell dimensions.
-
-    Some blocks may be `StoredTile`s. The task that comes second then keeps them readable.
-    """
+def tiled(job: Job, operands: Sequence[Operand], scheduler: Scheduler) -> Tiles:
+    """Each operand with its core dimensions whole, and all cut alike along the cell dimensions."""
     operands = [
         replace(operand, variable=in_pieces(operand.variable, scheduler.tile_bytes))
         if is_unread(operand.variable)
@@ -47,15 +47,17 @@ def tiled(
     tiling = _tiling(job, operands, scheduler)
     moves = [_move(operand, tiling) for operand in operands]
     is_large = not scheduler.can_hold(sum(move.nbytes for move in moves if move.cell_axes))
-    arrays, scratch = Routed({})
+    routed: dict[Move, da.Array] = {}
+    scratch = None
     if scheduler.kind == "cluster":
-        arrays, scratch = _on_cluster(moves, scheduler)
+        routed, scratch = _on_cluster(moves, scheduler)
     elif scheduler.kind == "threads" and is_large:
-        arrays, scratch = _within_budget(dict(zip(moves, operands, strict=True)), scheduler)
-    return [
-        arrays[move] if move in arrays else (move.closing_files() if is_large else move).in_memory()
+        routed, scratch = _within_budget(dict(zip(moves, operands, strict=True)), scheduler)
+    arrays = [
+        routed[move] if move in routed else (move.closing_files() if is_large else move).in_memory()
         for move in moves
-    ], scratch
+    ]
+    return Tiles(arrays, scratch, is_shuffled=bool(routed))
 
 
 def _tiling(
@@ -92,7 +94,7 @@ def _on_cluster(moves: Sequence[Move], scheduler: Scheduler) -> Routed:
     limit = scheduler.tile_bytes
     large = [m for m in moves if m.core_axes and m.is_shuffle and m.tied_bytes > limit]
     if not large or scheduler.shared_space is None:
-        return Routed(between_workers(large, limit))
+        return between_workers(large, limit), None
     # `distributed` is optional.
     from xcausal.execution.worker_scratch import worker_scratch
 
@@ -100,7 +102,7 @@ def _on_cluster(moves: Sequence[Move], scheduler: Scheduler) -> Routed:
     nbytes = sum(move.nbytes for move in large)
     scratch = worker_scratch(scheduler.shared_space, nbytes, (sources, targets))
     tiles, filled = through_scratch(scratch, sources, targets)
-    return Routed(dict(zip(large, tiles, strict=True)), filled)
+    return dict(zip(large, tiles, strict=True)), filled
 
 
 def _within_budget(moves: Mapping[Move, Operand], scheduler: Scheduler) -> Routed:
@@ -113,7 +115,7 @@ def _within_budget(moves: Mapping[Move, Operand], scheduler: Scheduler) -> Route
     # Dask would hold all of a field until an index made from it, such as its mean, is ready.
     indexed = [f for f in fields if any(f.array.name in a.dask.layers for a in small.values())]
     if scheduler.can_hold(held) and not indexed:
-        return Routed({})
+        return {}, None
 
     def source(move: Move) -> da.Array:
         array = _writable(move, scheduler)
@@ -125,7 +127,7 @@ def _within_budget(moves: Mapping[Move, Operand], scheduler: Scheduler) -> Route
     # Fields that are already in whole series go too, or they would pile up waiting for the rest.
     scratch = thread_scratch(sum(move.nbytes for move in fields))
     tiles, filled = through_scratch(scratch, [*map(source, fields)], [f.target for f in fields])
-    return Routed(small | dict(zip(fields, tiles, strict=True)), filled)
+    return small | dict(zip(fields, tiles, strict=True)), filled
 
 
 def _writable(move: Move, scheduler: Scheduler) -> da.Array:

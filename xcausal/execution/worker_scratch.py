@@ -5,23 +5,22 @@ written again. It lies in Dask's scratch space, from which the next cluster clea
 one left.
 """
 
+import os
 import threading
-import uuid
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from dask.base import tokenize
 from distributed import Scheduler, SchedulerPlugin
 from distributed.diskutils import WorkDir, WorkSpace
 
 from xcausal.execution.scheduler import active_client
 from xcausal.execution.scratch import require_room
-from xcausal.execution.shelf import Shelf
 
 PREFIX = "xcausal-shared-"
+IN_USE = "in-use"
+PART_BYTES = 64 * 2**20
 
 
 def worker_scratch(space: Path, nbytes: int, content: object) -> "WorkerScratch":
@@ -33,35 +32,39 @@ def worker_scratch(space: Path, nbytes: int, content: object) -> "WorkerScratch"
 
 @dataclass(frozen=True)
 class WorkerScratch:
-    """A folder with one file, which has a new name in each computation."""
-
     key: str
     space: Path
     nbytes: int
 
     def file(self) -> "SharedFile":
-        path = next((self.space / self.key).glob("*"), None)
-        if path is None:
+        folder = next(self.space.glob(f"{self.key}-*/{IN_USE}"), None)
+        if folder is None:
             raise RuntimeError(
                 "This result was planned for the local cluster that was active at the call. "
                 "To compute it elsewhere, call xcausal again."
             )
-        # The file is sparse, and only what has been written takes room.
-        require_room(self.space, self.nbytes, taken=path.stat().st_blocks * 512)
-        return SharedFile(path)
+        if not any(folder.iterdir()):
+            require_room(self.space, self.nbytes)
+        return SharedFile(folder)
 
 
 @dataclass(frozen=True)
 class SharedFile:
-    path: Path
+    """It is stored in parts, since processes take turns to write to one file."""
 
-    def write(self, shelf: Shelf, index: Sequence[int], chunk: np.ndarray) -> None:
-        with self.path.open("r+b") as file:
-            shelf.write(file, index, chunk)
+    folder: Path
 
-    def read(self, shelf: Shelf, index: Sequence[int]) -> np.ndarray:
-        with self.path.open("rb") as file:
-            return shelf.read(file, index)
+    def write(self, position: int, piece: memoryview) -> None:
+        part, offset = divmod(position, PART_BYTES)
+        with open(os.open(self.folder / str(part), os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            file.seek(offset)
+            file.write(piece)
+
+    def read_into(self, position: int, piece: memoryview) -> None:
+        part, offset = divmod(position, PART_BYTES)
+        with open(self.folder / str(part), "rb") as file:
+            file.seek(offset)
+            file.readinto(piece)
 
 
 class _Keeper(SchedulerPlugin):
@@ -93,13 +96,11 @@ class _Keeper(SchedulerPlugin):
         self.restart(self._scheduler)
 
     def _create(self, key: str) -> None:
-        self._folders[key] = folder = WorkSpace(str(self._space)).new_work_dir(name=key)
-        Path(folder.dir_path, uuid.uuid4().hex).touch(mode=0o600)
+        self._folders[key] = folder = WorkSpace(str(self._space)).new_work_dir(prefix=f"{key}-")
+        Path(folder.dir_path, IN_USE).mkdir()
 
     def _remove(self, key: str) -> None:
         folder = self._folders.pop(key)
-        # Freeing gigabytes takes seconds. That falls to the last close, so a thread does it.
-        files = [path.open("rb") for path in Path(folder.dir_path).glob("*")]
-        folder.release()
-        for file in files:
-            threading.Thread(target=file.close).start()
+        Path(folder.dir_path, IN_USE).rename(Path(folder.dir_path, "done"))
+        # Freeing gigabytes takes seconds, for which the scheduler must not stop.
+        threading.Thread(target=folder.release).start()
