@@ -64,6 +64,14 @@ def remove_corners(
         if not (for_test and years > SPARE_YEARS):
             chosen &= _repeats_yearly(climates, bins).any(axis=1)
         lost[cells] = _remove_means(climates, bins.of_year, chosen, together)
+        if timeline.day_phase is not None:
+            # Gaps may leave too few years for the means, though the axis has enough.
+            steps = np.count_nonzero(~np.isnan(climates), axis=-1).max(axis=(2, 3)).min(axis=1)
+            scarce = (steps < SPARE_YEARS * timeline.steps / years) & ~lost[cells].any(axis=1)
+            if scarce.any():
+                part = climates[scarce]
+                lost[cells[scarce]] = _remove_daily_corners(part, bins, together)
+                climates[scarce] = part
     return lost
 
 

@@ -209,8 +209,8 @@ def standardise(
     flat = np.zeros((cells, size, len(rows)), bool)
     for season, inside in enumerate(() if timeline.seasons.all() else rows):
         some = values[..., inside]
-        spread = np.fmax.reduce(some, axis=-1) - np.fmin.reduce(some, axis=-1)
-        flat[..., season] = spread <= placed.resolution
+        highest, lowest = (f.reduce(some, axis=-1, initial=np.nan) for f in (np.fmax, np.fmin))
+        flat[..., season] = highest - lowest <= placed.resolution
     if not timeline.anomalies:
         _normalise(values, count, mean, scale, False)
         level = mean + placed.offset

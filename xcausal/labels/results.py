@@ -183,9 +183,11 @@ class _OnTimeline:
     check: TurnCheck | None
 
     def __call__(self, *blocks: NDArray) -> dict[str, NDArray]:
+        from xcausal.kernels.short_records import on_own_axes
+
         if self.check is not None:
             self.check(blocks)
-        found = self.kernel(*blocks, timeline=self.timeline)
+        found = on_own_axes(self.kernel, blocks, self.timeline)
         return {name: found[name] if self.by_season else found[name][:, 0] for name in self.names}
 
 
