@@ -176,6 +176,43 @@ def test_results_of_the_same_input_share_a_file():
 
 @with_shared_file
 @pytest.mark.usefixtures("client")
+def test_parts_of_a_result_can_be_passed_to_delayed(space):
+    x = noise(time=120, lat=19, lon=23)
+    head = map_products(x.chunk(time=7), x.chunk(time=7))["head"]
+    parts = dask.compute(*(dask.delayed(np.asarray)(head[lag]) for lag in range(3)))
+    np.testing.assert_array_equal(parts, head.values)
+    wait_until(lambda: not shared_files(space))
+
+
+@with_shared_file
+@pytest.mark.usefixtures("client")
+def test_whole_series_wait_on_disk_for_an_index_made_from_them():
+    x = noise(time=120, lat=19, lon=230)
+    lazy = x.chunk(lat=1)
+    result = map_products(lazy.mean(["lat", "lon"]), lazy)
+    assert shuffles(result) == [SHARED_FILE]
+    xr.testing.assert_allclose(result, map_products(x.mean(["lat", "lon"]), x), atol=1e-5)
+
+
+def test_workers_of_several_threads_read_compressed_files(tmp_path):
+    x = noise(time=1200, lat=40, lon=50).assign_coords(time=np.arange(1200)).rename("x")
+    for start in range(0, 1200, 20):
+        x[start : start + 20].to_netcdf(tmp_path / f"{start}.nc", encoding={"x": {"zlib": True}})
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=4, **local) as cluster,
+        Client(cluster) as client,
+        dask.config.set({"xcausal.memory": "8MB"}),
+        xr.open_mfdataset(str(tmp_path / "*.nc"), chunks={"time": 20}) as data,
+    ):
+        workers = set(client.nthreads())
+        for _ in range(3):
+            assert_products(map_products(data.x, data.x), *[x.drop_vars("time")] * 2)
+        assert set(client.nthreads()) == workers
+
+
+@with_shared_file
+@pytest.mark.usefixtures("client")
 def test_the_shared_file_goes_after_an_error(space, tmp_path):
     x = logged(noise(time=120, lat=19, lon=23), tmp_path / "log", good_reads=10)
     with pytest.raises(OSError, match="damaged file") as caught:

@@ -27,10 +27,13 @@ def in_pieces(variable: xr.Variable, piece_bytes: int) -> xr.Variable:
 
 
 def after_reading(chunk: np.ndarray, lock: Lock) -> np.ndarray:
-    """Get ready for the next chunk. ``lock`` is the one under which xarray reads files.
+    """Get ready for the next chunk: keep freed memory, and close idle files.
 
     HDF5 keeps up to 64 MB of each compressed variable in each open file, and xarray keeps 128
     files open. So all but the latest are closed; xarray reopens them when it needs them.
+
+    ``lock`` is the one under which xarray reads them. It must come through the graph as the reads'
+    does, since a worker's own ``NETCDF4_PYTHON_LOCK`` is another lock.
     """
     with reusing_memory(), lock, xr.set_options(file_cache_maxsize=1):
         return chunk

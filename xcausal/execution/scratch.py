@@ -15,6 +15,7 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.utils import format_bytes
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
+from xarray.core.types import Lock
 
 from xcausal.execution.boxes import Chunks
 from xcausal.execution.files import after_reading
@@ -60,7 +61,9 @@ def through_scratch(
         for start, array, target in zip(starts, arrays, targets, strict=False)
     ]
     written = [
-        array.map_blocks(_write, scratch, shelf, token="xcausal-write", meta=array._meta)
+        array.map_blocks(
+            _write, scratch, shelf, NETCDF4_PYTHON_LOCK, token="xcausal-write", meta=array._meta
+        )
         for array, shelf in zip(arrays, shelves, strict=True)
     ]
     # `dask.delayed` would optimise these graphs apart from the rest, and read shared chunks twice.
@@ -87,10 +90,12 @@ def require_room(directory: str | PathLike[str], nbytes: int) -> None:
         )
 
 
-def _write(chunk: np.ndarray, scratch: Scratch, shelf: Shelf, block_id: Any = None) -> ScratchFile:
+def _write(
+    chunk: np.ndarray, scratch: Scratch, shelf: Shelf, lock: Lock, block_id: Any = None
+) -> ScratchFile:
     file = scratch.file()
     shelf.write(file, block_id, chunk)
-    after_reading(chunk, NETCDF4_PYTHON_LOCK)
+    after_reading(chunk, lock)
     return file
 
 

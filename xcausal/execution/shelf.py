@@ -16,7 +16,8 @@ class ScratchFile(Hashable, Protocol):
 
     def write(self, position: int, piece: memoryview) -> None: ...
 
-    def read_into(self, position: int, piece: memoryview) -> None: ...
+    def read_into(self, position: int, piece: memoryview) -> int:
+        """Return the number of bytes that were there."""
 
 
 @dataclass(eq=False)
@@ -42,7 +43,8 @@ class Shelf:
             position, place = self._piece(chunk, box)
             target = tile[_within(place, box)]
             piece = target if target.flags.c_contiguous else np.empty(target.shape, self.dtype)
-            file.read_into(position, piece.data)
+            if file.read_into(position, piece.data) < piece.nbytes:
+                raise OSError("The temporary file was cut short during the computation.")
             if piece is not target:
                 target[...] = piece
         return tile

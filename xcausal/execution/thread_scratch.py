@@ -58,10 +58,10 @@ class UnnamedFile:
             self._file.seek(position)
             self._file.write(piece)
 
-    def read_into(self, position: int, piece: memoryview) -> None:
+    def read_into(self, position: int, piece: memoryview) -> int:
         with self._lock:
             self._file.seek(position)
-            self._file.readinto(piece)
+            return self._file.readinto(piece)
 
 
 def _close_scratch(graph: object, state: dict[str, Any], failed: bool) -> None:

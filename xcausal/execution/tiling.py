@@ -1,21 +1,21 @@
 """Turn any chunking into tiles of whole series, by the route that suits the scheduler."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import dask.array as da
 from dask.delayed import Delayed
 
-from xcausal.execution.boxes import regroup
+from xcausal.execution.boxes import Chunks, regroup
 from xcausal.execution.copies import read_anew
 from xcausal.execution.files import in_pieces, is_unread
 from xcausal.execution.job import Job
 from xcausal.execution.move import Move
 from xcausal.execution.operands import Operand
 from xcausal.execution.scheduler import Scheduler
-from xcausal.execution.scratch import through_scratch
+from xcausal.execution.scratch import Scratch, through_scratch
 from xcausal.execution.shuffle import between_workers
 from xcausal.execution.thread_scratch import thread_scratch
 
@@ -32,10 +32,6 @@ class Tiles(NamedTuple):
     is_shuffled: bool
 
 
-#: The tiles of those moves that need more than plain tasks, and the task that keeps them readable.
-Routed = tuple[dict[Move, da.Array], Delayed | None]
-
-
 def tiled(job: Job, operands: Sequence[Operand], scheduler: Scheduler) -> Tiles:
     """Each operand with its core dimensions whole, and all cut alike along the cell dimensions."""
     operands = [
@@ -45,14 +41,18 @@ def tiled(job: Job, operands: Sequence[Operand], scheduler: Scheduler) -> Tiles:
         for operand in operands
     ]
     tiling = _tiling(job, operands, scheduler)
-    moves = [_move(operand, tiling) for operand in operands]
+    moves = {_move(operand, tiling): operand for operand in operands}
     is_large = not scheduler.can_hold(sum(move.nbytes for move in moves if move.cell_axes))
-    routed: dict[Move, da.Array] = {}
     scratch = None
-    if scheduler.kind == "cluster":
-        routed, scratch = _on_cluster(moves, scheduler)
-    elif scheduler.kind == "threads" and is_large:
-        routed, scratch = _within_budget(dict(zip(moves, operands, strict=True)), scheduler)
+    if scheduler.kind == "cluster" and scheduler.shared_space is None:
+        routed = between_workers(_large_shuffles(moves, scheduler), scheduler.tile_bytes)
+    elif sources := _to_be_stored(moves, scheduler, is_large):
+        targets = [move.target for move in sources]
+        arrays = list(sources.values())
+        stored, scratch = through_scratch(_scratch(arrays, targets, scheduler), arrays, targets)
+        routed = dict(zip(sources, stored, strict=True))
+    else:
+        routed = {}
     arrays = [
         routed[move] if move in routed else (move.closing_files() if is_large else move).in_memory()
         for move in moves
@@ -89,46 +89,46 @@ def _move(operand: Operand, tiling: dict[Hashable, tuple[int, ...]]) -> Move:
     return Move(array, target, variable.get_axis_num(operand.stored_core), cell_axes)
 
 
-def _on_cluster(moves: Sequence[Move], scheduler: Scheduler) -> Routed:
-    """Tiles through one file where the workers share a disk, and else over the network."""
-    limit = scheduler.tile_bytes
-    large = [m for m in moves if m.core_axes and m.is_shuffle and m.tied_bytes > limit]
-    if not large or scheduler.shared_space is None:
-        return between_workers(large, limit), None
+def _large_shuffles(moves: Iterable[Move], scheduler: Scheduler) -> list[Move]:
+    """The moves that plain tasks would make slowly on a cluster."""
+    return [
+        m for m in moves if m.core_axes and m.is_shuffle and m.tied_bytes > scheduler.tile_bytes
+    ]
+
+
+def _to_be_stored(
+    moves: Mapping[Move, Operand], scheduler: Scheduler, is_large: bool
+) -> dict[Move, da.Array]:
+    """The arrays to write to a temporary file, if the computation needs one."""
+    lazy = [move for move, operand in moves.items() if operand.variable.chunks is not None]
+    fields = [move for move in lazy if move.cell_axes and move.nbytes > scheduler.tile_bytes]
+    # Dask would hold all of a field until an index made from it, such as its mean, is ready.
+    made_from = {name for move in lazy if move not in fields for name in move.array.dask.layers}
+    indexed = [move for move in fields if is_large and move.array.name in made_from]
+    if scheduler.kind == "cluster":
+        needed = bool(indexed or _large_shuffles(fields, scheduler))
+    else:
+        held = sum(min(m.nbytes, m.tied_bytes * scheduler.threads) for m in fields if m.is_shuffle)
+        needed = scheduler.kind == "threads" and bool(indexed or not scheduler.can_hold(held))
+
+    def source(move: Move) -> da.Array:
+        array = move.thickened(min(scheduler.tile_bytes, move.efficient_chunk_bytes)).array
+        # Shared chunks would be held until a first pass ends, or, as an index takes them in any
+        # order, until the neighbours that they are joined with come. Only a cluster can spill them.
+        waits = moves[move].second_pass or (move in indexed and array.chunks != move.array.chunks)
+        return read_anew(array) if waits and scheduler.kind == "threads" else array
+
+    # Fields that are already in whole series go too, or they would pile up waiting for the rest.
+    return {move: source(move) for move in fields if needed}
+
+
+def _scratch(
+    arrays: Sequence[da.Array], targets: Sequence[Chunks], scheduler: Scheduler
+) -> Scratch:
+    nbytes = sum(int(array.nbytes) for array in arrays)
+    if scheduler.shared_space is None:
+        return thread_scratch(nbytes)
     # `distributed` is optional.
     from xcausal.execution.worker_scratch import worker_scratch
 
-    sources, targets = [_writable(m, scheduler) for m in large], [m.target for m in large]
-    nbytes = sum(move.nbytes for move in large)
-    scratch = worker_scratch(scheduler.shared_space, nbytes, (sources, targets))
-    tiles, filled = through_scratch(scratch, sources, targets)
-    return dict(zip(large, tiles, strict=True)), filled
-
-
-def _within_budget(moves: Mapping[Move, Operand], scheduler: Scheduler) -> Routed:
-    """Tiles by way of temporary storage, if going without it would break the budget."""
-    lazy = [move for move, operand in moves.items() if operand.variable.chunks is not None]
-    fields = [move for move in lazy if move.cell_axes and move.nbytes > scheduler.tile_bytes]
-    small = {move: move.in_memory() for move in moves if move not in fields}
-    shuffles = [move for move in fields if move.is_shuffle]
-    held = sum(min(move.nbytes, move.tied_bytes * scheduler.threads) for move in shuffles)
-    # Dask would hold all of a field until an index made from it, such as its mean, is ready.
-    indexed = [f for f in fields if any(f.array.name in a.dask.layers for a in small.values())]
-    if scheduler.can_hold(held) and not indexed:
-        return {}, None
-
-    def source(move: Move) -> da.Array:
-        array = _writable(move, scheduler)
-        # Shared chunks would be held until a first pass ends, or, as an index takes them in any
-        # order, until the neighbours that they are joined with come.
-        waits = moves[move].second_pass or (move in indexed and array.chunks != move.array.chunks)
-        return read_anew(array) if waits else array
-
-    # Fields that are already in whole series go too, or they would pile up waiting for the rest.
-    scratch = thread_scratch(sum(move.nbytes for move in fields))
-    tiles, filled = through_scratch(scratch, [*map(source, fields)], [f.target for f in fields])
-    return small | dict(zip(fields, tiles, strict=True)), filled
-
-
-def _writable(move: Move, scheduler: Scheduler) -> da.Array:
-    return move.thickened(min(scheduler.tile_bytes, move.efficient_chunk_bytes)).array
+    return worker_scratch(scheduler.shared_space, nbytes, (arrays, targets))
