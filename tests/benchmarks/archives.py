@@ -1,7 +1,7 @@
 """Memory, time and graph size on archives that are split by time.
 
     python -m tests.benchmarks.archives memory [--gigabytes 3] [--compressed]
-    python -m tests.benchmarks.archives cluster [--gigabytes 1] [--by-address]
+    python -m tests.benchmarks.archives cluster [--gigabytes 1] [--yearly] [--by-address]
     python -m tests.benchmarks.archives overflow [--worker-memory 1GB] [--by-address]
     python -m tests.benchmarks.archives graph
 
@@ -36,24 +36,24 @@ by_address_option = click.option(
 )
 
 
-def write_archive(folder, gigabytes, compressed):
-    """Ten years of daily u and v in monthly files. The size sets the number of rows."""
+def write_archive(folder, gigabytes, compressed, yearly):
+    """Ten years of daily u and v in monthly or yearly files. The size sets the number of rows."""
     rows = round(gigabytes * 1e9 / (2 * 4 * len(DAYS) * COLUMNS))
     rng = np.random.default_rng(0)
     grid = {"lat": np.linspace(-80, 80, rows), "lon": np.arange(COLUMNS)}
     packing = {"zlib": True, "complevel": 1, "chunksizes": (1, rows, COLUMNS)} if compressed else {}
-    for month, days in DAYS.groupby(DAYS.strftime("%Y-%m")).items():
+    for period, days in DAYS.groupby(DAYS.strftime("%Y" if yearly else "%Y-%m")).items():
         values = rng.standard_normal((2, len(days), rows, COLUMNS), np.float32)
         fields = {name: (("time", *grid), field) for name, field in zip("uv", values, strict=True)}
         xr.Dataset(fields, {"time": days, **grid}).to_netcdf(
-            folder / f"{month}.nc", encoding=dict.fromkeys(fields, packing)
+            folder / f"{period}.nc", encoding=dict.fromkeys(fields, packing)
         )
 
 
 @contextmanager
-def archive(gigabytes, compressed):
+def archive(gigabytes, compressed, yearly=False):
     with tempfile.TemporaryDirectory() as folder:
-        write_archive(Path(folder), gigabytes, compressed)
+        write_archive(Path(folder), gigabytes, compressed, yearly)
         yield Path(folder)
 
 
@@ -68,9 +68,9 @@ def seconds(action):
 
 
 def warm_up():
-    values = np.random.default_rng(0).standard_normal((2, 400, 2), np.float32)
+    values = np.random.default_rng(0).standard_normal((2, len(DAYS), 2), np.float32)
     fields = {name: (("time", "cell"), field) for name, field in zip("uv", values, strict=True)}
-    xcausal.response(xr.Dataset(fields, {"time": DAYS[:400]}))
+    xcausal.response(xr.Dataset(fields, {"time": DAYS}))
 
 
 def write_response(folder, **options):
@@ -128,8 +128,9 @@ def memory(gigabytes, budget, compressed):
 
 @main.command()
 @click.option("--gigabytes", default=1.0)
+@click.option("--yearly", is_flag=True, help="Ten files rather than 120.")
 @by_address_option
-def cluster(gigabytes, by_address):
+def cluster(gigabytes, yearly, by_address):
     """`response` against a time mean, on a compressed archive, with one worker and with two."""
 
     def walls(folder, workers):
@@ -140,7 +141,7 @@ def cluster(gigabytes, by_address):
             # Last, and once: for a moment after it, the workers keep their freed memory.
             return mean, seconds(xcausal.response(data).compute)
 
-    with archive(gigabytes, compressed=True) as folder:
+    with archive(gigabytes, compressed=True, yearly=yearly) as folder:
         # The median of rounds, since a shared machine changes pace.
         rounds = np.array([[walls(folder, 1), walls(folder, 2)] for _ in range(ROUNDS)])
     for workers, (mean, response) in enumerate(rounds.transpose(1, 2, 0), 1):
