@@ -12,7 +12,7 @@ import xarray as xr
 from xcausal.analyses.response import TABLE as RESPONSE
 from xcausal.analyses.state import series_bytes, series_operand
 from xcausal.execution import Operand, Output, map_tiles, on_one_thread, sum_tiles
-from xcausal.kernels.timeline import Timeline
+from xcausal.kernels.timeline import Timeline, stamps_in_order
 from xcausal.labels import (
     PAIR,
     STATUS,
@@ -255,7 +255,7 @@ def _among_modes(
     timeline, first = record.timeline, next(iter(record.series.values()))
     *pool, time = core = record.operands[0].core[-len(common.pooled) - 1 :]
     slots = timeline.slots[0]
-    stamps = np.argsort(slots)[np.count_nonzero(slots < 0) :]
+    stamps = stamps_in_order(slots)
     sizes = {dim: record.operands[0].core_sizes[dim] for dim in pool}
     components = components.unstack(row=sizes | {time: timeline.steps}).isel({time: slots[stamps]})
 

@@ -16,7 +16,7 @@ from xcausal.kernels.cells import Results
 from xcausal.kernels.corners import SPARE_YEARS
 from xcausal.kernels.cycles import has_fine_steps
 from xcausal.kernels.tile import LARGEST_VALUE
-from xcausal.kernels.timeline import Timeline
+from xcausal.kernels.timeline import Timeline, stamps_in_order
 
 #: A few gaps at either end are not worth an axis of their own.
 NEARLY_ALL = 0.95
@@ -66,13 +66,15 @@ def _periods(blocks: Sequence[NDArray[Any]], timeline: Timeline) -> Steps:
 
 def _spans(block: NDArray[Any], slots: Steps) -> Steps:
     """(cell, 2): the first step with data and one past the last, or 0 twice if there are none."""
-    stamps = np.argsort(slots, kind="stable")[np.count_nonzero(slots < 0) :]
+    stamps = stamps_in_order(slots)
     steps = slots[stamps]
     spans = np.tile([steps[0], steps[-1] + 1], (len(block), 1))
-    if not _has_data(block[..., stamps[[0, -1]]]).all():
+    has_ends = _has_data(block[..., stamps[[0, -1]]]).all(axis=1)
+    if not has_ends.all():
         seen = _has_data(block)
-        spans[~seen.any(axis=1)] = 0
-        ragged = seen.any(axis=1) & ~seen[:, stamps[[0, -1]]].all(axis=1)
+        empty = ~seen.any(axis=1)
+        spans[empty] = 0
+        ragged = ~(has_ends | empty)
         seen = seen[ragged][:, stamps]
         spans[ragged, 0] = steps[seen.argmax(axis=1)]
         spans[ragged, 1] = steps[::-1][seen[:, ::-1].argmax(axis=1)] + 1

@@ -29,3 +29,8 @@ class Timeline:
     year_phase: NDArray[np.float64] | None = None
     #: (step,): the share of its day that has passed at each step. None unless sub-daily.
     day_phase: NDArray[np.float64] | None = None
+
+
+def stamps_in_order(slots: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The numbers of the stamps that fall on the axis, from its first step to its last."""
+    return np.argsort(slots, kind="stable")[np.count_nonzero(slots < 0) :]
